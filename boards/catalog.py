@@ -31,10 +31,10 @@ class Board:
 
 # The figures of a `Board` for each chip. The 12F is the 25F's die, and nextpnr uses all of it.
 _CHIPS: dict[str, tuple[Size, float, Depth, float]] = {
-    "-12F": (Size(24_288, 24_288, 28, 56), 100, Depth.DEEP, 0.9),
-    "-25F": (Size(24_288, 24_288, 28, 56), 100, Depth.DEEP, 0.9),
-    "-45F": (Size(43_848, 43_848, 72, 108), 100, Depth.DEEP, 0.9),
-    "-85F": (Size(83_640, 83_640, 156, 208), 100, Depth.DEEP, 0.9),
+    "-12F": (Size(24_288, 24_288, 28, 56), 100, Depth.DEEP, 0.96),
+    "-25F": (Size(24_288, 24_288, 28, 56), 100, Depth.DEEP, 0.96),
+    "-45F": (Size(43_848, 43_848, 72, 108), 100, Depth.DEEP, 0.96),
+    "-85F": (Size(83_640, 83_640, 156, 208), 100, Depth.DEEP, 0.96),
     "iCE40UP5K": (Size(5_280, 5_280, 8, 30), 12, Depth.SHALLOW, 0.96),
     "GW2A-LV18": (Size(20_736, 15_552, 48, 46), 54, Depth.MEDIUM, 0.6),
 }

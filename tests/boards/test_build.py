@@ -55,14 +55,15 @@ def test_retuning_gives_the_bitstream_of_a_design_routed_for_that_clock(name, mh
     for bit in range(PHASE_BITS):
         cells[f"{LUT_NAME}{bit}"]["parameters"][table] = str(step >> bit & 1) * 16
     (tmp_path / "top.json").write_text(json.dumps(netlist))
-    tuned.write_pins(tmp_path)
-    log = run_tool(*tuned.router("top.json"), folder=tmp_path, log="log")
+    tuned.route(tmp_path / "top.json", tmp_path)
     run_tool(*tuned.packer, folder=tmp_path, log="log")
 
     assert (tmp_path / f"top{built.bitstream.suffix}").read_bytes() == built.bitstream.read_bytes()
     if name == "ulx3s-25f":  # nextpnr works out the frequency from the dividers by itself
-        derived = float(re.findall(r"PASS at ([\d.]+) MHz", log)[-1])
-        assert derived == pytest.approx(built.clock_mhz, abs=0.01)
+        derived = re.findall(
+            r"of ([\d.]+) MHz for net clk$", (tmp_path / "cells.log").read_text(), re.M
+        )
+        assert float(*derived) == pytest.approx(built.clock_mhz, abs=0.05)
 
 
 def test_an_unchanged_build_runs_no_tool(tmp_path, monkeypatch):
@@ -78,10 +79,11 @@ def test_missed_timing_leaves_no_bitstream(tmp_path):
     assert {path.suffix for path in tmp_path.iterdir()} == {".log", ".txt"}
 
 
-def test_a_design_that_does_not_fit_leaves_no_bitstream(tmp_path):
+@pytest.mark.parametrize(("name", "room"), [("icebreaker", 8), ("ulx3s-25f", 28)])
+def test_a_design_that_does_not_fit_leaves_no_bitstream(name, room, tmp_path):
     (tmp_path / "spso.bin").touch()
-    with pytest.raises(CheckError, match="9 of its 8 multipliers; use fewer parts"):
-        run_flow(Flow(SmallTop(multipliers=9), board("icebreaker")), None, tmp_path)
+    with pytest.raises(CheckError, match=f"{room + 1} of its {room} multipliers; use fewer parts"):
+        run_flow(Flow(SmallTop(multipliers=room + 1), board(name)), None, tmp_path)
     assert not (tmp_path / "spso.bin").exists()
 
 

@@ -13,6 +13,9 @@ class SmallTop(wiring.Component):
         self.multipliers = multipliers
         super().__init__({"rx": In(1), "tx": Out(1), "done": Out(1), "bit_step": In(PHASE_BITS)})
 
+    def stir(self, m, word):
+        return word
+
     def elaborate(self, platform):
         m = Module()
         m.submodules.memory = memory = Memory(shape=16, depth=256, init=range(256))
@@ -21,7 +24,7 @@ class SmallTop(wiring.Component):
         m.d.comb += [write.addr.eq(phase), write.data.eq(history), write.en.eq(self.rx)]
         m.d.comb += [read.addr.eq(history), self.tx.eq(phase[-1])]
         m.d.sync += [phase.eq(phase[:-1] + self.bit_step), history.eq(Cat(self.rx, history))]
-        word = read.data
+        word = self.stir(m, read.data)
         for _ in range(self.multipliers):
             word, factor = Signal(16), word
             m.d.sync += word.eq((factor * history)[8:])

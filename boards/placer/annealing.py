@@ -1,0 +1,143 @@
+"""Improves a legal placement by short random moves, with less and less tolerance of bad ones."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from spso.boards.placer.blocks import FREE, Blocks
+from spso.boards.placer.fabric import COLUMNS, PAIR, ROW, TILE, Integers, Kind, Reals, coordinates
+from spso.boards.placer.seating import Seating, accepts
+from spso.boards.placer.wiring import Wiring, wire_delay
+
+_TEMPERATURES = np.geomspace(2, 0.1, 100)  # in tiles of wire
+_SWEEPS = 6  # over all blocks at each; the timing is looked at in between
+_HASTE = 40  # what a nanosecond of an urgent wire is worth, in tiles of wire
+_MOST_MOVED = 128  # cells in one move
+_STEP, _LEAP = 2, 8  # tiles; RAMs and multipliers always leap, and others now and then
+_LEAPS = 0.1
+
+
+class _Pulls(NamedTuple):
+    """The wires of cell `c` to other blocks are those from `starts[c]` up to `starts[c + 1]`."""
+
+    starts: Integers
+    other: Integers
+    per_tile: Reals
+    per_ns: Reals
+    delays: Reals  # by length
+
+
+def anneal(blocks: Blocks, wiring: Wiring, seating: Seating, rng: np.random.Generator) -> None:
+    outer = wiring.outer
+    ends = np.r_[wiring.source[outer], wiring.sink[outer]]
+    order = np.argsort(ends, kind="stable")
+    wires, others = np.tile(outer, 2)[order], np.roll(ends, len(outer))[order]
+    starts = np.searchsorted(ends[order], np.arange(len(blocks.block) + 1)).astype(np.int32)
+    delays = wire_delay(np.arange(2 * COLUMNS, dtype=np.float32))
+    for temperature in _TEMPERATURES:
+        wiring.retime(coordinates(seating.slot))
+        pulls = _Pulls(starts, others, wiring.share[wires], _HASTE * wiring.urgency[wires], delays)
+        _sweep(blocks, seating, pulls, temperature, rng)
+
+
+@njit(cache=True, fastmath=True)
+def _sweep(
+    blocks: Blocks, seating: Seating, pulls: _Pulls, temperature: float, rng: np.random.Generator
+) -> None:
+    cells, shifts = np.empty(_MOST_MOVED, np.int32), np.empty(_MOST_MOVED, np.int32)
+    for _ in range(_SWEEPS):
+        for block in range(len(blocks.starts) - 1):
+            first = blocks.starts[block]
+            shift = _draw_shift(blocks, seating, first, rng)
+            moved = _gather(blocks, seating, block, shift, cells, shifts) if shift else 0
+            if not moved:
+                continue
+            before = _cost(seating, pulls, cells, moved)
+            for i in range(moved):
+                seating.slot[cells[i]] += shifts[i]
+            loss = _cost(seating, pulls, cells, moved) - before
+            wanted = loss <= temperature * rng.standard_exponential()
+            if not (wanted and _reseat(blocks, seating, cells, shifts, moved)):
+                for i in range(moved):
+                    seating.slot[cells[i]] -= shifts[i]
+
+
+@njit(cache=True, inline="always")
+def _draw_shift(blocks: Blocks, seating: Seating, cell: int, rng: np.random.Generator) -> int:
+    hard = blocks.kind[cell] > Kind.FLIP_FLOP
+    reach = _LEAP if hard or rng.random() < _LEAPS else _STEP
+    side = 2 * reach + 1
+    draw = int(rng.random() * side * side * TILE)
+    place, tile = draw % TILE, draw // TILE
+    shift = (tile // side - reach) * ROW + (tile % side - reach) * TILE
+    if hard or blocks.step[cell] == TILE:
+        return shift
+    return shift + (place // PAIR - seating.slot[cell] % TILE // PAIR) * PAIR
+
+
+@njit(cache=True, inline="always")
+def _gather(
+    blocks: Blocks, seating: Seating, block: int, shift: int, cells: Integers, shifts: Integers
+) -> int:
+    """Lists the block's cells, and those in their way, which go the other way. 0 if some cannot."""
+    moved = done = 0
+    while True:
+        if block != FREE:
+            first, end = blocks.starts[block], blocks.starts[block + 1]
+            if (
+                blocks.fixed[first] != FREE
+                or shift % blocks.step[first]
+                or moved + end - first > _MOST_MOVED
+            ):
+                return 0
+            for cell in range(first, end):
+                cells[moved], shifts[moved] = cell, shift
+                moved += 1
+        if done == moved:
+            return moved
+        cell, shift = cells[done], -shifts[done]
+        target = seating.slot[cell] - shift
+        if not 0 <= target < len(seating.kinds) or seating.kinds[target] != blocks.kind[cell]:
+            return 0
+        done += 1
+        other = seating.occupant[target]
+        block = FREE if other == FREE else int(blocks.block[other])
+        for i in range(moved):
+            if cells[i] == other:
+                block = FREE
+
+
+@njit(cache=True, inline="always")
+def _cost(seating: Seating, pulls: _Pulls, cells: Integers, moved: int) -> float:
+    cost = np.float32(0)
+    for i in range(moved):
+        here = seating.slot[cells[i]]
+        for wire in range(pulls.starts[cells[i]], pulls.starts[cells[i] + 1]):
+            there = seating.slot[pulls.other[wire]]
+            length = abs(here // ROW - there // ROW) + abs(here % ROW // TILE - there % ROW // TILE)
+            cost += pulls.per_tile[wire] * np.float32(length)
+            cost += pulls.per_ns[wire] * pulls.delays[length]
+    return float(cost)
+
+
+@njit(cache=True, inline="always")
+def _reseat(
+    blocks: Blocks, seating: Seating, cells: Integers, shifts: Integers, moved: int
+) -> bool:
+    """Makes the cells the occupants of their new slots, if all of those accept them."""
+    for i in range(moved):
+        seating.occupant[seating.slot[cells[i]] - shifts[i]] = FREE
+    seated = 0
+    while seated < moved:
+        cell = int(cells[seated])
+        if not accepts(blocks, seating, cell, int(seating.slot[cell])):
+            break
+        seating.occupant[seating.slot[cell]] = cell
+        seated += 1
+    if seated < moved:
+        for i in range(seated):
+            seating.occupant[seating.slot[cells[i]]] = FREE
+        for i in range(moved):
+            seating.occupant[seating.slot[cells[i]] - shifts[i]] = cells[i]
+    return seated == moved

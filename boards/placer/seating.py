@@ -1,0 +1,92 @@
+"""Which cell is in which slot, and the first legal answer to that."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from spso.boards.placer.blocks import ANY, FREE, Blocks
+from spso.boards.placer.fabric import COLUMNS, PAIR, ROW, TILE, Fabric, Integers, Kind, Reals
+
+_COMMON = 1000  # a reset that so many flip-flops share is no handicap
+
+
+class Seating(NamedTuple):
+    kinds: Integers  # of each slot
+    occupant: Integers  # of each slot, or FREE
+    slot: Integers  # of each cell, or FREE
+
+
+def seat(blocks: Blocks, fabric: Fabric, places: Reals, urgency: Reals) -> Seating | None:
+    """Each block in the nearest slots that will have it, or None if some block finds none."""
+    seating = Seating(fabric.kinds, np.full_like(fabric.kinds, FREE), blocks.fixed.copy())
+    fixed = np.flatnonzero(blocks.fixed != FREE)
+    seating.occupant[blocks.fixed[fixed]] = fixed
+
+    reach = np.arange(-COLUMNS, COLUMNS + 1, dtype=np.int32)
+    around = np.stack(np.meshgrid(reach, reach), -1).reshape(-1, 2)
+    around = around[np.argsort(np.hypot(*around.T), kind="stable")]
+    wanted = np.rint(places[blocks.starts[:-1]]).astype(np.int32)
+    return seating if _seat_all(blocks, seating, _order(blocks, urgency), wanted, around) else None
+
+
+def _order(blocks: Blocks, urgency: Reals) -> Integers:
+    """Long blocks go first, then those whose flip-flops suit few neighbours, then the urgent."""
+    firsts = blocks.starts[:-1]
+    length = np.log2(np.diff(blocks.starts)).astype(int) * (blocks.step[firsts] == TILE)
+    kin = np.minimum(np.bincount(blocks.reset), _COMMON)
+    kin[ANY] = _COMMON
+    rarest = np.minimum.reduceat(kin[blocks.reset], firsts)
+    order = np.lexsort((-np.add.reduceat(urgency, firsts), rarest, -length)).astype(np.int32)
+    return order[blocks.fixed[firsts[order]] == FREE]
+
+
+@njit(cache=True, inline="always")
+def accepts(blocks: Blocks, seating: Seating, cell: int, slot: int) -> bool:
+    """Whether a slot is free, of the cell's kind, and among flip-flops that it can join."""
+    if seating.kinds[slot] != blocks.kind[cell] or seating.occupant[slot] != FREE:
+        return False
+    if blocks.kind[cell] != Kind.FLIP_FLOP:
+        return True
+    twin = seating.occupant[slot ^ PAIR]
+    if twin != FREE and blocks.enable[twin] != blocks.enable[cell]:
+        return False
+    first = slot - slot % TILE + 1
+    for other in range(first, first + TILE, PAIR):
+        mate = seating.occupant[other]
+        if mate != FREE and blocks.reset[mate] != ANY:
+            return blocks.reset[cell] == ANY or blocks.reset[cell] == blocks.reset[mate]
+    return True
+
+
+@njit(cache=True)
+def _seat_all(
+    blocks: Blocks, seating: Seating, order: Integers, wanted: Integers, around: Integers
+) -> bool:
+    rows = len(seating.kinds) // ROW
+    for block in order:
+        for near in range(len(around)):
+            column, row = wanted[block, 0] + around[near, 0], wanted[block, 1] + around[near, 1]
+            inside = 0 <= column < COLUMNS and 0 <= row < rows - 1
+            if inside and _seat_in_tile(blocks, seating, block, row * ROW + column * TILE):
+                break
+        else:
+            return False
+    return True
+
+
+@njit(cache=True, inline="always")
+def _seat_in_tile(blocks: Blocks, seating: Seating, block: int, tile: int) -> bool:
+    first, end = blocks.starts[block], blocks.starts[block + 1]
+    for origin in range(
+        tile + (blocks.kind[first] == Kind.FLIP_FLOP), tile + TILE, blocks.step[first]
+    ):
+        for cell in range(first, end):
+            if not accepts(blocks, seating, cell, origin + blocks.offset[cell]):
+                break
+        else:
+            for cell in range(first, end):
+                seating.slot[cell] = origin + blocks.offset[cell]
+                seating.occupant[seating.slot[cell]] = cell
+            return True
+    return False

@@ -1,0 +1,111 @@
+"""Rough places for all blocks.
+
+They start in one heap, where the wires are shortest. A repulsion then grows until little overlaps.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from spso.boards.placer.blocks import FREE, Blocks
+from spso.boards.placer.fabric import Fabric, Kind, Reals, coordinates
+from spso.boards.placer.field import DENSITY, Field
+from spso.boards.placer.wiring import Wiring
+
+_REPULSIONS = 1e-5 * 1.015 ** np.arange(1000)  # one for each step
+_OVERLAP = 0.12  # the share of the cells that may be left without room
+_REVIEW = 8  # steps between looks at the timing, and at the sites of RAMs and multipliers
+_HASTE = 2  # what a tile of an urgent wire is worth, in tiles of any other
+_SITE_PULL = 30  # a RAM or a multiplier is drawn to its site as if it were this many cells
+
+
+def spread(blocks: Blocks, wiring: Wiring, fabric: Fabric, rng: np.random.Generator) -> Reals:
+    """The column and row of each cell, by Nesterov's descent."""
+    system = _System(blocks, wiring, fabric)
+    ahead = places = system.heap(rng)
+    system.review(places)
+    slope, momentum, stride = system.slope(ahead, _REPULSIONS[0]), 1.0, 0.01
+    for step, repulsion in enumerate(_REPULSIONS.tolist()):
+        if step % _REVIEW == 0:
+            system.review(ahead)
+        last_places, last_ahead, last_slope, last_momentum = places, ahead, slope, momentum
+        places = system.confine(ahead - stride * slope)
+        momentum = (1 + (4 * momentum**2 + 1) ** 0.5) / 2
+        ahead = system.confine(places + (last_momentum - 1) / momentum * (places - last_places))
+        slope = system.slope(ahead, repulsion)
+        if system.overlap < _OVERLAP:
+            break
+        stride = float(np.linalg.norm(ahead - last_ahead) / np.linalg.norm(slope - last_slope))
+    return system.cells(system.on_sites(places))
+
+
+class _System:
+    """The forces on the bodies, which are the blocks and then the fields' fillers."""
+
+    def __init__(self, blocks: Blocks, wiring: Wiring, fabric: Fabric) -> None:
+        self._blocks, self._wiring, self.overlap = blocks, wiring, 1.0
+        self._offsets, firsts = coordinates(blocks.offset), blocks.starts[:-1]
+        bodies = len(firsts)
+        self._fields: list[Field] = []
+        for kind in DENSITY:
+            self._fields.append(Field(blocks, fabric, kind, bodies))
+            bodies += self._fields[-1].fillers
+        self._sites = [
+            (np.flatnonzero(blocks.kind[firsts] == kind), coordinates(fabric.slots(kind)))
+            for kind in (Kind.RAM, Kind.MULTIPLIER)
+        ]
+        self._hard = np.concatenate([members for members, _ in self._sites])
+        self._charges = np.sum([field.charges(bodies) for field in self._fields], axis=0)
+        self._charges[self._hard] = _SITE_PULL
+
+        source, sink = wiring.source[wiring.outer], wiring.sink[wiring.outer]
+        identity = sparse.csr_array(sparse.eye_array(bodies), dtype=np.float32)
+        self._ends = identity[blocks.block[source]] - identity[blocks.block[sink]]
+        self._gaps = self._offsets[source] - self._offsets[sink]
+
+        self._corners = coordinates(fabric.slots(Kind.LUT)[[0, -1]])
+        self._low, self._high = (np.tile(corner, (bodies, 1)) for corner in self._corners)
+        self._high[: len(firsts)] -= np.maximum.reduceat(self._offsets, firsts)
+        fixed = np.flatnonzero(blocks.fixed[firsts] != FREE)
+        self._low[fixed] = self._high[fixed] = coordinates(blocks.fixed[firsts[fixed]])
+
+    def heap(self, rng: np.random.Generator) -> Reals:
+        """The blocks in the middle, and the fillers everywhere."""
+        places, count = rng.uniform(self._low, self._high), len(self._blocks.starts) - 1
+        places[:count] = rng.normal(self._corners.mean(axis=0), 1, (count, 2))
+        return self.confine(places)
+
+    def confine(self, places: NDArray[np.floating]) -> Reals:
+        return np.clip(places, self._low, self._high).astype(np.float32)
+
+    def cells(self, places: Reals) -> Reals:
+        return places[self._blocks.block] + self._offsets
+
+    def on_sites(self, places: Reals) -> Reals:
+        """With each RAM and multiplier on a site of its own, all as near as can be."""
+        places = places.copy()
+        for members, sites in self._sites:
+            _, chosen = linear_sum_assignment(cdist(places[members], sites, "sqeuclidean"))
+            places[members] = sites[chosen]
+        return places
+
+    def review(self, places: Reals) -> None:
+        wiring = self._wiring
+        wiring.retime(self.cells(places))
+        self._seats = self.on_sites(places)[self._hard]
+        self._weights = (wiring.share + _HASTE * wiring.urgency)[wiring.outer, np.newaxis]
+        self._tension = abs(self._ends).T @ self._weights
+
+    def slope(self, places: Reals, repulsion: float) -> Reals:
+        """The gradient, over an estimate of the curvature."""
+        slopes, overlaps = zip(*(field.slope(places) for field in self._fields), strict=True)
+        self.overlap, push = max(overlaps), np.sum(slopes, axis=0)
+        push[self._hard] = _SITE_PULL * (places[self._hard] - self._seats)
+        # A wire's length has a corner at zero. It is rounded, less and less as the cells find room.
+        rounding = 0.3 * 100**self.overlap
+        spans = self._ends @ places + self._gaps
+        pull = self._ends.T @ (self._weights * spans / np.sqrt(spans**2 + rounding**2))
+        curvature = self._tension / rounding + 4 * repulsion * self._charges[:, np.newaxis]
+        return ((pull + repulsion * push) / np.maximum(curvature, 1e-9)).astype(np.float32)

@@ -1,0 +1,126 @@
+"""Our placer between nextpnr's packer and router, on a design with every kind of cell."""
+
+import re
+import shutil
+from collections import defaultdict
+
+import pytest
+from amaranth import Cat, Mux, Signal
+
+from spso.boards.catalog import board
+from spso.boards.flow import ROUTING_LOG, Flow
+from spso.boards.placer import place
+from spso.boards.placer.fabric import Fabric, Kind
+from spso.boards.placer.packed import Packed
+from spso.boards.tools import run_tool
+from spso.hdl.delay import delayed
+from spso.hdl.logic import registered
+from tests.support.small_top import SmallTop
+
+pytestmark = pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable")
+
+
+class MixedTop(SmallTop):
+    """With LUT RAM, many resets and enables, a constant register and two equal ones."""
+
+    def stir(self, m, word):
+        copies = [registered(m, word[0], keep=True) for _ in range(2)]
+        word = delayed(m, word, 12) + registered(m, Cat(*copies, word[3:], 1))
+        for bit in range(12):
+            word, last = Signal(16, reset_less=True), word
+            with m.If(last[bit + 1]):
+                m.d.sync += word.eq(Mux(last[bit], 0, last + last.rotate_left(bit + 1)))
+        return word
+
+
+@pytest.fixture(scope="module")
+def flow():
+    return Flow(MixedTop(multipliers=5), board("ulx3s-25f"))
+
+
+def nextpnr(flow, netlist, folder, *options):
+    flow.write_pins(folder)
+    return run_tool(*flow.router(netlist), *options, folder=folder, log="log")
+
+
+@pytest.fixture(scope="module")
+def reference(flow, tmp_path_factory):
+    """The folder where nextpnr has packed the design, and has placed it by itself."""
+    folder = tmp_path_factory.mktemp("reference")
+    shutil.copy(flow.synthesised / "top.json", folder)
+    flow.pack_cells(folder / "top.json", folder / "packed.json")
+    nextpnr(flow, "top.json", folder, "--no-route", "--write", "placed.json")
+    return folder
+
+
+def settings(config):
+    """By tile. nextpnr writes each tile's lines in the order of its cells."""
+    tiles = defaultdict(list)
+    for section in config.read_text().split("\n."):
+        title, *lines = section.splitlines()
+        tiles[title] += filter(None, lines)
+    return {title: sorted(lines) for title, lines in tiles.items()}
+
+
+def test_a_placement_that_is_handed_over_configures_the_same_cells(flow, reference, tmp_path):
+    placed, packed = (Packed.read(reference / name) for name in ("placed.json", "packed.json"))
+    free = [name for name in packed.cells if not packed.fixed_bel(name)]
+    packed.write(tmp_path / "top.json", {name: placed.fixed_bel(name) for name in free})
+    nextpnr(flow, "top.json", tmp_path, "--no-pack", "--no-route")
+
+    ours = settings(tmp_path / "top.config")
+    assert ours == settings(reference / "top.config")
+    assert {"DPRAM", "CCU2", "MULT18X18D", "DP16KD"} <= set(re.findall(r"\w+", str(ours)))
+
+
+def test_nextpnr_moves_nothing_and_its_wires_are_longer(flow, reference):
+    ours, theirs = (path.read_text() for path in (flow.routed / ROUTING_LOG, reference / "log"))
+    assert "analytic placement for 0 cells" in ours
+    short, long = (int(re.findall(r"wirelen = (\d+)", log)[-1]) for log in (ours, theirs))
+    assert short < long
+
+
+def test_the_seed_decides_the_placement(reference, tmp_path):
+    def placed(seed):
+        shutil.copy(reference / "packed.json", tmp_path)
+        assert place(tmp_path / "packed.json", seed)
+        return (tmp_path / "packed.json").read_bytes()
+
+    assert placed(1) == placed(1) != placed(2)
+
+
+def test_synthesis_drops_constant_registers_and_keeps_copies(reference):
+    packed = Packed.read(reference / "packed.json")
+    registers = {name: cell for name, cell in packed.cells.items() if cell["type"] == "TRELLIS_FF"}
+    plain = [name for name in registers if not (packed.net(name, "LSR") or packed.net(name, "CE"))]
+    feeds = [packed.driver(name, "DI") or packed.driver(name, "M") for name in plain]
+    assert not any(feed.cell.startswith("$PACKER") for feed in feeds)
+    assert len(feeds) > len(set(feeds))
+
+
+@pytest.mark.parametrize(
+    ("device", "name"),
+    [("LFE5U-12F", "ulx3s-12f"), ("LFE5UM5G-45F", "ecpix5-45f"), ("LFE5U-85F", "ulx3s-85f")],
+)
+def test_the_fabric_has_the_capacity_of_the_chip(device, name):
+    fabric, size = Fabric.of(device), board(name).capacity
+    found = [len(fabric.slots(kind)) for kind in Kind if kind != Kind.OTHER]
+    assert found == [size.luts, size.ffs, size.brams, size.dsps]
+
+
+def test_the_router_exchanges_only_the_inputs_that_a_lut_allows(flow, reference, tmp_path):
+    shutil.copy(reference / "packed.json", tmp_path)
+    assert place(tmp_path / "packed.json", 1)
+    nextpnr(flow, "packed.json", tmp_path, "--no-pack", "--write", "routed.json")
+    routed = Packed.read(tmp_path / "routed.json")
+    modes = {
+        routed.fixed_bel(n): cell["parameters"].get("MODE") for n, cell in routed.cells.items()
+    }
+    wires = ";".join(net["attributes"]["ROUTING"] for net in routed.module["netnames"].values())
+    exchanges = defaultdict(set)
+    for tile, wire, index, pin in re.findall(r"(X\d+/Y\d+)/0_0_(\w)(\d)->0_0_(\w)\d_SLICE", wires):
+        if wire != pin:
+            bel = f"{tile}/SLICE{'ABCD'[int(index) // 2]}.K{int(index) % 2}"
+            exchanges[modes[bel]].add(wire + pin)
+    assert exchanges.keys() == {None, "CCU2"}
+    assert exchanges["CCU2"] <= {"AB", "BA", "CD", "DC"}
