@@ -7,7 +7,10 @@ from spso.hdl.size import Size
 from spso.hdl.swarm.coefficients import factors
 from spso.hdl.swarm.move import keeps_velocity
 from spso.hdl.swarm.particle_part import BORROWED
+from spso.hdl.swarm.timeline import read_ports
 from spso.spec.machine import Depth, Machine
+
+_POSITIONS = "x", "p", "p_a", "p_b"
 
 # Logic that hardly depends on the problem, as measured after synthesis for an ECP5.
 _PART = Size(luts=520, ffs=480)  # the generator, the roles and the personal bests
@@ -52,17 +55,28 @@ def _tables(plan: Plan) -> Size:
     machine, inputs = plan.machine, plan.part.due
     search, slots = machine.search, machine.slots
     words = search.variables * slots
-    positions = 1 + sum(name in inputs for name in ("x", "p", "p_a", "p_b"))
-    tables = [  # width, words, readers
-        (32, 2 * words, positions),
+    lending = machine.spread > 1
+    particles = [
+        due - lending * (name[:2] == "p_") for name, due in inputs.items() if name in _POSITIONS
+    ]
+    bounds = [
+        [due for name, due in inputs.items() if name.startswith(side)]
+        for side in ("lower", "upper")
+    ]
+    positions, *sides = (
+        read_ports(dues, machine.beat, machine.depth) for dues in (particles, *bounds)
+    )
+    tables = [  # width, words, read ports
+        (32, 2 * words, positions + 1),  # and the recall of a best
         (32, words, 1 + keeps_velocity(machine)),  # and the starts
-        (32, search.variables, sum(name.startswith(("lower", "upper")) for name in inputs)),
+        (32, search.variables, sum(sides)),
         (32, machine.rounds << (search.variables - 1).bit_length(), 1),
         (32, slots, 1 + _scores_kept(machine) + _draws_by_particle(machine)),
         (64, slots, 1),
-        (2, 2 * slots, positions - 1),
+        (2, 2 * slots, len(particles)),
     ]
-    total = sum((ram_size(*table, depth=machine.depth) for table in tables), Size())
+    sharers = sum(map(len, (particles, *bounds))) - positions - sum(sides)
+    total = sum((ram_size(*table, depth=machine.depth) for table in tables), Size(ffs=32) * sharers)
     lookups = sum(len(factor.choices) > 32 for factor in factors(search).values())
     return total + Size(ffs=32, brams=1) * lookups
 

@@ -157,7 +157,7 @@ class SwarmUnit(wiring.Component):
             m.d.sync += count.eq(0)
 
     def _answer_peeks(self, m: Module) -> None:
-        wanted, peek = registered(m, self.trace.addr), self._sequencer.peek
+        wanted, peek = registered(m, self.trace.addr, keep=True), self._sequencer.peek
         m.d.comb += [peek[name].eq(wanted[name]) for name in ("coordinate", "local", "round")]
         m.d.comb += [part.peek_field.eq(wanted.field) for part in self.parts]
         word = select(wanted.part, [part.peeked for part in self.parts])

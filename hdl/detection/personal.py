@@ -88,8 +88,11 @@ class PersonalBests(wiring.Component):
 
         improved = fresh | (score.key < best_key) | (machine.search.method.name == "salp")
         place = ~best_place & ~fresh  # where the move put this point
-        keys.write(valid & live & improved, label.slot, score.key)
-        places.write(valid & live & improved, label.slot, place)
+        # The comparison leaves no time to write, and the next read is an iteration away.
+        news = valid & live & improved, label.slot, score.key, place
+        stores, slot, key, new_place = (registered(m, each, stage) for each in news)
+        keys.write(stores, slot, key)
+        places.write(stores, slot, new_place)
 
         mark: Any = Signal(self.marks.payload.shape())
         m.d.comb += [

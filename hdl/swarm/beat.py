@@ -28,7 +28,7 @@ class Beat:
         def local(value: Any, keep: bool = False) -> Timed:
             return Timed(registered(m, value, stage, keep=keep), self.cycle)
 
-        self.stirring, self.first = local(sent.stirring), local(sent.first)
+        self.stirring, self.first = local(sent.stirring, keep=True), local(sent.first)
         self.first_row, self.last_row = local(sent.first_row), local(sent.last_row)
         self.parity, self.round = local(sent.parity), local(sent.round)
         self.local, self.row = local(sent.local), local(sent.row)

@@ -1,14 +1,15 @@
 """Keeps track of the cycle on which each value of a beat exists, and inserts the delays."""
 
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from amaranth import Module, Signal, Value
 
 from spso.hdl.delay import cost, delay_size, delayed
 from spso.hdl.logic import following, registered
-from spso.hdl.ram import Ram
+from spso.hdl.ram import Ram, spare_stage
 from spso.spec.integers import ceiling
 from spso.spec.machine import Depth
 
@@ -25,6 +26,20 @@ class Timed:
     pulse: bool = False
 
 
+class _Port(NamedTuple):
+    """A read port that several readers use in turn."""
+
+    address: Signal
+    word: Any
+    phases: set[int]
+
+
+def read_ports(dues: Iterable[int], beat: int, depth: Depth) -> int:
+    """How many ports, and so copies, a RAM needs for words that are due on these cycles."""
+    phases = Counter(due % beat * spare_stage(depth) for due in dues)
+    return max(phases.values(), default=0)
+
+
 class Timeline:
     """The pipeline of one particle part. Call `close` when all taps have been asked for."""
 
@@ -32,6 +47,7 @@ class Timeline:
         self.m, self.depth = m, depth
         self._beat = beat
         self._taps: dict[Timed, dict[int, Any]] = {}
+        self._turns: dict[Ram, list[_Port]] = defaultdict(list)
         self._phase = Signal(range(beat))
         m.d.sync += self._phase.eq(following(self._phase, beat))
 
@@ -60,7 +76,10 @@ class Timeline:
         """The word at `address`, as early as possible or on the cycle `due`."""
         latency = latency or ram.latency
         cycle = address.cycle if due is None else due - latency
-        word = ram.read(self.at(address, cycle), latency, en=self.tick(cycle))
+        if self._beat == 1 or latency == 1:
+            word = ram.read(self.at(address, cycle), latency, en=self.tick(cycle))
+        else:
+            word = self._read_in_turn(ram, self.at(address, cycle), cycle)
         return Timed(word, cycle + latency)
 
     def write(self, ram: Ram, valid: Timed, address: Timed, word: Timed) -> None:
@@ -73,6 +92,18 @@ class Timeline:
             for later in sorted(taps):
                 value, cycle = self._carry(value, cycle, later, timed.pulse), later
                 self.m.d.comb += taps[later].eq(value)
+
+    def _read_in_turn(self, ram: Ram, address: Value, cycle: int) -> Any:
+        """Each port is a copy of the RAM, so readers share one if they need it on other clocks."""
+        phase, ports = cycle % self._beat, self._turns[ram]
+        port = next((port for port in ports if phase not in port.phases), None)
+        if port is None:
+            shared = Signal(len(address), name="address")
+            ports.append(port := _Port(shared, ram.read(shared, latency=1), set()))
+        with self.m.If(self.tick(cycle) if port.phases else 1):
+            self.m.d.comb += port.address.eq(address)
+        port.phases.add(phase)
+        return registered(self.m, port.word, en=self.tick(cycle + 1))
 
     def _carry(self, value: Any, start: int, end: int, pulse: bool) -> Any:
         """A plain delay line, or one register for each beat on the way if that is smaller."""
