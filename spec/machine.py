@@ -1,6 +1,6 @@
 """Everything that is fixed when hardware is built."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar
@@ -70,6 +70,7 @@ class Machine:
     depth: Depth
     fold: int = 1  # clocks for each value that a part hands on; above 1 it shares operators
     traceable: bool = True  # whether the host can read the particles between steps
+    least_spread: int = 1
 
     @cached_property
     def spread(self) -> int:
@@ -80,10 +81,19 @@ class Machine:
             groups = ceiling(search.swarms, rounds)
             return rounds * ceiling(search.particles, spread), groups * spread, spread
 
-        usable = range(1, min(self.parts, search.particles) + 1)
-        if search.method.reads_others:  # their places are a rotation of the parts
-            usable = [spread for spread in usable if search.particles % spread == 0]
-        return min(usable, key=cost)
+        return min(self._spreads, key=cost)
+
+    @property
+    def _spreads(self) -> list[int]:
+        particles = self.search.particles
+        usable = range(self.least_spread, min(self.parts, particles) + 1)
+        # The places of the particles that a move reads are a rotation of the parts.
+        return [n for n in usable if particles % n == 0 or not self.search.method.reads_others]
+
+    def taking_turns(self) -> list["Machine"]:
+        """If each swarm has parts to itself, which idle while it drains: one where they share."""
+        wider = replace(self, least_spread=self.spread + 1)
+        return [wider] if self.rounds == 1 < self.search.swarms and wider._spreads else []
 
     @property
     def rounds(self) -> int:

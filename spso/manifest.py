@@ -96,6 +96,7 @@ class _Machine(Struct):
     depth: Depth
     fold: int
     traceable: bool
+    least_spread: int = 1
 
 
 class _Bitstream(Struct):

@@ -16,9 +16,8 @@ from spso.spec.settings import Settings
 
 FOLDS = (1, 2, 3, 4, 8, 16)
 _SHELL = Size(luts=520, ffs=400, brams=1)  # the registers and the link
-_PACKING = 1.045  # carry chains take extra cells to enter and leave
+_PACKING = {Depth.MEDIUM: 1.045, Depth.DEEP: 0.95}  # by the board's depth: Gowin, and ECP5
 _LUT_CELLS, _LONE_FLIP_FLOPS = 0.94, 0.35
-_ROOMY = 0.75  # of the usable LUTs; a fuller chip loses its clock, and takes hours to route
 _ERROR = 1.15  # an estimate may be this much too high
 _PATIENCE = 1.25  # a smaller machine is preferred if it is at most this much slower
 _CHECK_EFFORT = 20_000  # cycles times parts
@@ -42,7 +41,7 @@ class Choice:
         size = engine_size(self.plan) + _SHELL
         if self.board.depth == Depth.SHALLOW:  # an iCE40 cell is a LUT with a flip-flop behind it
             return replace(size, luts=_LUT_CELLS * size.luts + _LONE_FLIP_FLOPS * size.ffs)
-        return replace(size, luts=_PACKING * size.luts)
+        return replace(size, luts=_PACKING[min(self.board.depth, Depth.DEEP)] * size.luts)
 
     def schedule(self, settings: Settings) -> Schedule:
         graph = self.machine.search.graph
@@ -107,8 +106,11 @@ def choose(
     evaluators = _evaluators(search, evaluator)
 
     def with_parts(count: int) -> Choice:
-        plain = Choice(Machine(search, count, evaluators[0], depth), defaults, board)
-        return _best_of(_variants(plain, evaluators))
+        machine = Machine(search, count, evaluators[0], depth)
+        machines = [machine, *machine.taking_turns()] if fastest else [machine]
+        patience = 1 if fastest else _PATIENCE
+        plains = (Choice(each, defaults, board) for each in machines)
+        return _best_of([v for each in plains for v in _variants(each, evaluators)], patience)
 
     if not fastest:
         choice = with_parts(parts)
@@ -118,11 +120,12 @@ def choose(
 
     best = with_parts(1)
     for count in range(2, min(parts, search.swarms * search.particles) + 1):
-        if replace(best.machine, parts=count).built_parts == count:
+        if Machine(search, count, evaluators[0], depth).built_parts == count:
             choice = with_parts(count)
-            if choice.load > 1 or choice.loads["luts"] > _ROOMY or choice.period > 2 * best.period:
+            if choice.loads["luts"] > 1:  # the RAMs, though, may fit again with other seats
                 break
-            best = min(best, choice, key=lambda each: each.period)
+            if choice.load <= 1 and choice.period < best.period:
+                best = choice
     return best
 
 
@@ -146,10 +149,9 @@ def _variants(plain: Choice, evaluators: list[EvaluatorName]) -> Iterator[Choice
         yield from (variant(evaluator=each, fold=FOLDS[-1], traceable=False) for each in evaluators)
 
 
-def _best_of(variants: Iterator[Choice]) -> Choice:
-    choices = list(variants)
+def _best_of(choices: list[Choice], patience: float) -> Choice:
     if fitting := [choice for choice in choices if choice.load <= 1]:
-        limit = _PATIENCE * min(choice.period for choice in fitting)
+        limit = patience * min(choice.period for choice in fitting)
         return min((each for each in fitting if each.period <= limit), key=lambda c: c.size.luts)
     smallest = min(choices, key=lambda choice: choice.load)
     return choices[0] if smallest.excess else smallest  # for simulation or another vendor's chip

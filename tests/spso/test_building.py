@@ -40,6 +40,9 @@ DESIGNS = {
     "constrained": lambda: spso.Design(example("spring")["problem"], particles=6, clock=50),
     "swarms": lambda: spso.load("step", dim=3, method="salp:k=1", particles=4, swarms=2, parts=2),
     "odd": _odd,
+    "turns": lambda: spso.load(
+        "sphere", dim=9, particles=32, swarms=2, parts="auto", board="ulx3s-25f"
+    ),
 }
 
 
@@ -59,6 +62,14 @@ def test_a_folder_gives_back_the_design_without_planning(name, tmp_path, monkeyp
     traces = (each.run(iterations=4, trace=True).trace for each in (design, loaded))
     assert first_difference(*traces) is None
     assert loaded.replace(seed=9, iterations=5).machine == design.machine
+
+
+def test_a_folder_without_a_least_spread_opens(small, tmp_path):
+    built, path = small.build(tmp_path), tmp_path / "spso.json"
+    saved = json.loads(path.read_text())
+    del saved["machine"]["least_spread"]
+    path.write_text(json.dumps(saved))
+    assert (spso.load(tmp_path).machine, spso.load(tmp_path).info()) == (small.machine, built)
 
 
 def test_every_kind_of_graph_returns(small, tmp_path):

@@ -26,7 +26,27 @@ def test_auto_parts_fill_the_board():
     chosen = design.replace(parts="auto").info()
     assert chosen.fits
     assert chosen.cycles_per_iteration < design.info().cycles_per_iteration * 0.6
-    assert 0.45 < chosen.luts / 24_288 < 0.7
+    assert 0.7 < chosen.luts / 24_288 < 0.96
+
+
+@pytest.mark.parametrize(("method", "swarms"), [("pso", 15), ("pso", 1), ("hybrid", 6)])
+def test_no_number_of_parts_is_faster_than_auto(method, swarms):
+    design = builtin_design("rastrigin", 10, method=method, particles=32, swarms=swarms)
+    others = [design.replace(parts=parts).info() for parts in range(1, 13)]
+    chosen = design.replace(parts="auto").info()
+    assert chosen.fits
+    assert chosen.cycles_per_iteration <= min(i.cycles_per_iteration for i in others if i.fits)
+
+
+def test_auto_parts_have_as_many_swarms_take_turns():
+    design = builtin_design("rastrigin", 10, method="pso", particles=32, swarms=8, parts="auto")
+    assert design.machine.rounds == 2
+    assert design.info().cycles_per_iteration == 8 * 32 * 10 // design.info().parts
+
+
+def test_a_thousand_particles_fit_by_sharing_the_ports_of_their_ram():
+    info = builtin_design("rastrigin", 10, particles=1024).info()
+    assert info.fits and info.fold == 2
 
 
 def test_parts_that_would_get_no_particle_are_not_built():
