@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+import numpy as np
+
 from spso.boards.transport import Access, FaultError, Read, Transport, Write
 from spso.spec.binary32 import Floats, to_floats, to_word
 from spso.spec.errors import Error
@@ -16,7 +18,7 @@ from spso.spec.solver import Best, Frame
 Objective = Callable[[Floats], float]
 
 # What one exchange of a trace may hold: a frame of the link, and a serial driver's buffer.
-TRACE_PARTICLES, TRACE_WORDS = 32, 1000
+TRACE_PARTICLES, TRACE_WORDS = 16, 1000
 
 
 class Host:
@@ -81,15 +83,22 @@ class Host:
     def frame(self) -> Frame:
         if "trace" not in self.registers:
             raise Error("this design is too small to be traced on a board; use `spso sim --trace`")
-        selects, size = self.registers.trace_selects(), self.registers["trace"].words
-        batch = max(1, min(TRACE_PARTICLES, TRACE_WORDS // size))
+        trace, selects = self.registers["trace"], self.registers.trace_selects()
+        wanted = self.registers.trace_wanted()
+        batch = max(1, min(TRACE_PARTICLES, TRACE_WORDS // trace.words))
+        # Where a particle's wanted words begin and end, in turn.
+        edges = np.diff(wanted, prepend=False, append=False)
         words: list[int] = []
         for first in range(0, len(selects), batch):
             accesses: list[Access] = []
-            for select in selects[first : first + batch]:
-                accesses += [self._write("trace_select", select), self._read("trace")]
+            for select, marks in zip(selects[first : first + batch], edges[first:], strict=False):
+                spans = np.flatnonzero(marks).reshape(-1, 2).tolist()
+                accesses.append(self._write("trace_select", select))
+                accesses += [Read(trace.address + start, end - start) for start, end in spans]
             words += self._exchange(accesses)
-        return self.registers.frame(words[i : i + size] for i in range(0, len(words), size))
+        windows = np.zeros(wanted.shape, np.uint32)
+        windows[wanted] = words
+        return self.registers.frame(windows)
 
     @property
     def has_run(self) -> bool:

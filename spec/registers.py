@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spso.spec.binary32 import to_floats, to_word, to_words
 from spso.spec.graph import Rows
@@ -213,6 +214,13 @@ class RegisterMap:
             + slot % machine.share
             for part, slot in seats
         ]
+
+    def trace_wanted(self) -> NDArray[np.bool_]:
+        """For each particle, the words of `trace` that `frame` uses: a swarm has only one `g`."""
+        search = self.machine.search
+        field, coordinate = np.divmod(np.arange(self["trace"].words), self.field_stride)
+        leads = np.arange(search.swarms * search.particles)[:, np.newaxis] % search.particles == 0
+        return (coordinate < search.variables) & (leads | (field != 3))
 
     def frame(self, windows: Iterable[Sequence[int]]) -> Frame:
         """Decodes the words of `trace`, read once for each of `trace_selects`."""
