@@ -6,9 +6,9 @@ USB bridge's latency. Area is that of the link alone, with the baud rate fixed.
 
 import json
 import runpy
-import timeit
-from collections.abc import Sequence
-from functools import partial
+import time
+from collections.abc import Callable, Sequence
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,8 +18,6 @@ import numpy as np
 from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
-from rich.console import Console
-from rich.table import Table
 
 import spso
 from spso.boards.framing import Request
@@ -32,6 +30,7 @@ from spso.spec.link import bit_step
 from spso.spec.machine import Depth
 from spso.spec.progress import task
 from spso.spec.registers import RegisterMap, Status
+from spso.studies.tables import Table
 
 BAUD = 3_000_000
 STAND_IN_CELLS = 34  # of the registers that stand for a core
@@ -39,14 +38,15 @@ ICE40_CELLS, ECP5_MHZ = 450, 115  # the targets
 
 
 class Meter:
-    """A transport that only frames each request, and answers that the run is done."""
+    """A transport that only frames each request, counts bytes, and answers that the run is done."""
 
-    def __init__(self, identity: int) -> None:
-        self.identity = identity
+    def __init__(self, design: spso.Design) -> None:
+        self._identity, self.bytes = RegisterMap(design.machine, hosted=True).identity, 0
 
     def exchange(self, accesses: Sequence[Access], claim: bool = False) -> list[int]:
-        self.request = Request(accesses, claim)
-        return [self.identity] if claim else [Status.DONE] * (self.request.reply_size // 4 - 1)
+        request = Request(accesses, claim)
+        self.bytes += len(request.data) + request.reply_size
+        return [self._identity] if claim else [Status.DONE] * (request.reply_size // 4 - 1)
 
     def close(self) -> None:
         pass
@@ -86,48 +86,63 @@ def routed(family: str, chip: str, depth: Depth, clock_hz: float) -> dict[str, A
         return json.loads((folder / "out").read_text())
 
 
-def solves() -> Table:
-    table = Table("solve", "request", "reply", "wire ms", "host ms", box=None)
+def milliseconds(design: spso.Design, *jobs: Callable[[Host], object]) -> str:
+    """Of the last job on a new connection: on the wire, plus the host's own time."""
+    meter, times = Meter(design), []
+    for _ in range(5):
+        host = Host(meter, design.machine)
+        for job in jobs:
+            meter.bytes, start = 0, time.process_time()
+            job(host)
+            times.append(time.process_time() - start)
+    return f"{meter.bytes * 1e4 / BAUD:.2f} + {min(times[len(jobs) - 1 :: len(jobs)]) * 1e3:.2f}"
 
-    def add(name: str, design: spso.Design, *changes: dict[str, Any]) -> None:
-        """Measures a host's first solve or, with two `changes`, each that differs in them."""
-        meter = Meter(RegisterMap(design.machine, hosted=True).identity)
-        kept = Host(meter, design.machine)
 
-        def solve_each(options: Sequence[dict[str, Any]]) -> None:
-            for each in options:
-                (kept if changes else Host(meter, design.machine)).solve(design.settings(**each))
+def solve(design: spso.Design, **options: Any) -> Callable[[Host], object]:
+    return lambda host: host.solve(design.settings(**options))
 
-        options = changes or ({}, {})
-        seconds = min(timeit.repeat(partial(solve_each, options), number=1, repeat=30)) / 2
-        out, back = len(meter.request.data), meter.request.reply_size
-        table.add_row(
-            name, str(out), str(back), f"{(out + back) * 1e4 / BAUD:.2f}", f"{seconds * 1e3:.2f}"
+
+def shapes() -> Table:
+    rows = []
+    for variables, particles in product((2, 10, 100), (3, 32, 1024)):
+        design = spso.load("sphere", dim=variables, particles=particles)
+        first, starts = solve(design), np.ones((particles, variables))
+        jobs = (
+            [first],
+            [first, solve(design, seed=1)],
+            [first, solve(design, x0=starts)],
+            [Host.frame],
         )
+        rows.append((f"{variables} x {particles}", *(milliseconds(design, *each) for each in jobs)))
+    columns = (
+        "variables x particles",
+        "first solve",
+        "a new seed",
+        "new starts",
+        "a traced iteration",
+    )
+    return Table("Milliseconds on the wire + in the host", columns, rows)
 
-    for variables in 2, 10, 100:
-        design = spso.Design(spso.Problem(lambda x: np.sum(x**2), [(-1, 1)] * variables))
-        add(f"{variables} variables, first", design)
-        add(f"{variables} variables, new seed", design, {"seed": 1}, {"seed": 2})
+
+def solar_cell() -> str:
     cell = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "solar_cell.py"))
     design = spso.Design(cell["problem"])
-    add("solar cell, first", design)
-    curves = (cell["measure"](np.multiply(cell["TRUE_CELL"], scale)) for scale in (0.9, 0.95))
-    add("solar cell, new curve", design, *({"data": curve} for curve in curves))
-    return table
+    first, curve = solve(design), cell["measure"](np.multiply(cell["TRUE_CELL"], 0.9))
+    later = milliseconds(design, first, solve(design, data=curve))
+    return f"Solar cell: {milliseconds(design, first)} ms at first, {later} for a new curve"
 
 
 @click.command(help=__doc__)
 def main() -> None:
-    console = Console(width=120)
-    console.print(solves())
+    click.echo(shapes())
+    click.echo(solar_cell())
     ice40 = routed("ice40", "--up5k --package sg48", Depth.SHALLOW, 12e6)["utilization"]
     cells, rams = ice40["ICESTORM_LC"]["used"] - STAND_IN_CELLS, ice40["ICESTORM_RAM"]["used"]
-    console.print(f"iCE40 UP5K: {cells} cells (target {ICE40_CELLS}), {rams} RAM")
+    click.echo(f"iCE40 UP5K: {cells} cells (target {ICE40_CELLS}), {rams} RAM")
     ecp5 = routed("ecp5", "--85k --speed 6", Depth.DEEP, ECP5_MHZ * 1e6)
     [clock] = ecp5["fmax"].values()
     luts = ecp5["utilization"]["TRELLIS_COMB"]["used"]
-    console.print(f"ECP5, grade 6: {luts} LUTs, {clock['achieved']:.0f} MHz (target {ECP5_MHZ})")
+    click.echo(f"ECP5, grade 6: {luts} LUTs, {clock['achieved']:.0f} MHz (target {ECP5_MHZ})")
 
 
 if __name__ == "__main__":

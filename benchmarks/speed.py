@@ -3,7 +3,7 @@
     python -m benchmarks.speed chips --chart speed.png
 
 A chip's rate is its evaluations in an iteration, times the clock of the board's bitstream, divided
-by the cycles of an iteration in simulation. Builds are cached; one of eight parts is very slow.
+by the cycles of an iteration in simulation. A full chip takes some minutes to build, once.
 """
 
 import runpy
@@ -27,16 +27,17 @@ from spso.studies.tables import Table
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SOLAR_CELL = EXAMPLES / "solar_cell.py"
 SEEDS = range(25)
-_FULL = {"particles": 32, "swarms": 12, "parts": 8}
+_PSO = {"method": "pso", "particles": 32, "swarms": 15, "parts": "auto"}
+_HYBRID = {"particles": 32, "swarms": 12, "parts": "auto"}
 DESIGNS: dict[str, tuple[Any, dict[str, Any]]] = {
     "paper": ("paper", {}),
-    "solar-cell": (SOLAR_CELL, {}),
+    "solar-cell": (SOLAR_CELL, {"parts": "auto"}),
     "rastrigin-32": ("rastrigin", {"particles": 32, "parts": 4}),
     "rosenbrock-256": (EXAMPLES / "rosenbrock.py", {}),
-    "rastrigin-pso": ("rastrigin", {"method": "pso", **_FULL}),
-    "rosenbrock-pso": ("rosenbrock", {"method": "pso", **_FULL}),
-    "rastrigin-hybrid": ("rastrigin", _FULL),
-    "rosenbrock-hybrid": ("rosenbrock", _FULL),
+    "rastrigin-pso": ("rastrigin", _PSO),
+    "rosenbrock-pso": ("rosenbrock", _PSO),
+    "rastrigin-hybrid": ("rastrigin", _HYBRID),
+    "rosenbrock-hybrid": ("rosenbrock", _HYBRID),
 }
 LEAST_RATES = {"rosenbrock-256": 30e6, "rastrigin-pso": 80e6, "rosenbrock-pso": 87e6}
 LEAST_HYBRID_SHARE, LEAST_SOLAR_GAIN = 0.8, 25

@@ -1,6 +1,6 @@
 """A timing-driven placer for ECP5, between nextpnr's packer and its router.
 
-On a full chip nextpnr's own placers take ten times as long, and leave routes that are half as fast.
+On a full chip nextpnr's own placers take ten times as long, and give a far slower clock.
 """
 
 from pathlib import Path

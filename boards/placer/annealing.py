@@ -85,11 +85,8 @@ def _gather(
     while True:
         if block != FREE:
             first, end = blocks.starts[block], blocks.starts[block + 1]
-            if (
-                blocks.fixed[first] != FREE
-                or shift % blocks.step[first]
-                or moved + end - first > _MOST_MOVED
-            ):
+            stuck = blocks.fixed[first] != FREE or shift % blocks.step[first] != 0
+            if stuck or moved + end - first > _MOST_MOVED:
                 return 0
             for cell in range(first, end):
                 cells[moved], shifts[moved] = cell, shift

@@ -59,9 +59,8 @@ class Wiring:
 
         # Each cell has two nodes, its output and its carry; all paths end at one more.
         self._launch = np.full(2 * len(names) + 1, -np.inf, np.float32)
-        self._launch[:-1:2] = [
-            _CLOCK_TO_OUTPUT.get(packed.cells[n]["type"], -np.inf) for n in names
-        ]
+        types = (packed.cells[name]["type"] for name in names)
+        self._launch[:-1:2] = [_CLOCK_TO_OUTPUT.get(each, -np.inf) for each in types]
         arcs = [
             (2 * number[source.cell] + (source.port == "FCO"), head, wire, delay)
             for wire, (source, sink) in enumerate(wires)
@@ -83,13 +82,12 @@ class Wiring:
         ends = np.concatenate([self.source, self.sink])
         return np.bincount(ends, np.tile(self.urgency, 2), cells).astype(np.float32)
 
-    def retime(self, places: Reals) -> float:
-        """Shifts `urgency` toward the longest paths of this placement; returns their delay."""
+    def retime(self, places: Reals) -> None:
+        """Shifts `urgency` toward the longest paths of this placement."""
         delays = (self._least + wire_delay(self.lengths(places)) * self._routed).astype(np.float32)
         paths = _longest_paths(self._launch, self._arcs, self._logic, delays)
         late = np.minimum((paths - np.quantile(paths, _LONG)) / _SOFTNESS, _MOST_URGENT)
         self.urgency += (1 - _MEMORY) * (np.exp(late) - self.urgency)
-        return float(paths.max())
 
 
 def _least_delay(packed: Packed, source: Pin, sink: Pin) -> float:
