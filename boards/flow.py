@@ -23,6 +23,7 @@ from spso.spec.processes import ToolError
 from spso.spec.progress import task
 
 SYNTHESIS_LOG, ROUTING_LOG = "synthesis.log", "routing.log"
+_CELLS_LOG = "cells.log"
 _HERE = Path(__file__).parent
 _ROUTE_ONLY = "--no-pack", "--freq", "100"
 _UNFIT = re.compile(
@@ -110,18 +111,28 @@ class Flow:
         return cached("routing", repr((tools, self.router(netlist.parent.name), self._pins)), fill)
 
     def route(self, netlist: Path, folder: Path) -> None:
-        """Places and routes in `folder`. nextpnr places what our own placer does not."""
+        """Places and routes in `folder`."""
+        if self.family is ECP5:
+            self._place_and_route(netlist, folder)
+            return
         self.write_pins(folder)
-        placed = folder / "placed.json"
-        if self.family is ECP5 and self._place(netlist, placed):
-            step, command = "Routing", [*self.router(placed.name), *_ROUTE_ONLY]
+        with task("Placing and routing"):
+            run_tool(*self.router(os.path.relpath(netlist, folder)), folder=folder, log=ROUTING_LOG)
+
+    def _place_and_route(self, netlist: Path, folder: Path) -> None:
+        """With our own placer. Without room, the log is the packer's, which has the sizes."""
+        from spso.boards.placer import place  # Numba takes a second to load
+
+        cells = folder / "cells.json"
+        with task("Placing"):
+            self.pack_cells(netlist, cells)
+            fits = place(cells, self.seed)
+        if fits:
+            with task("Routing"):
+                run_tool(*self.router(cells.name), *_ROUTE_ONLY, folder=folder, log=ROUTING_LOG)
         else:
-            step, command = "Placing and routing", self.router(os.path.relpath(netlist, folder))
-        try:
-            with task(step):
-                run_tool(*command, folder=folder, log=ROUTING_LOG)
-        finally:
-            placed.unlink(missing_ok=True)  # it may take hundreds of megabytes
+            shutil.copy(folder / _CELLS_LOG, folder / ROUTING_LOG)
+        cells.unlink()  # it may take hundreds of megabytes
 
     def pack_cells(self, netlist: Path, packed: Path) -> None:
         """Has nextpnr turn an ECP5 netlist into the cells that are placed."""
@@ -129,15 +140,8 @@ class Flow:
         router = self.router(os.path.relpath(netlist, packed.parent))
         command = [word for word in router if word not in ("--textcfg", self.family.routed)]
         run_tool(
-            *command, "--pack-only", "--write", packed.name, folder=packed.parent, log="cells.log"
+            *command, "--pack-only", "--write", packed.name, folder=packed.parent, log=_CELLS_LOG
         )
-
-    def _place(self, netlist: Path, placed: Path) -> bool:
-        from spso.boards.placer import place  # Numba takes a second to load
-
-        with task("Placing"):
-            self.pack_cells(netlist, placed)
-            return place(placed, self.seed)
 
     def pack(self, clock: Clock) -> Path:
         """The bitstream of the routed design at `clock`, whether it meets that or not."""

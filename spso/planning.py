@@ -18,6 +18,7 @@ FOLDS = (1, 2, 3, 4, 8, 16)
 _SHELL = Size(luts=520, ffs=400, brams=1)  # the registers and the link
 _PACKING = {Depth.MEDIUM: 1.045, Depth.DEEP: 0.95}  # by the board's depth: Gowin, and ECP5
 _LUT_CELLS, _LONE_FLIP_FLOPS = 0.94, 0.35
+_MOST_FLIP_FLOPS = 0.85  # of a chip's: neighbours must share their resets and enables
 _ERROR = 1.15  # an estimate may be this much too high
 _PATIENCE = 1.25  # a smaller machine is preferred if it is at most this much slower
 _CHECK_EFFORT = 20_000  # cycles times parts
@@ -60,7 +61,8 @@ class Choice:
     def loads(self) -> dict[str, float]:
         """The share of each usable resource that it takes."""
         capacity = self.board.capacity
-        usable = Size(luts=self.board.usable, ffs=self.board.usable, dsps=1, brams=1)
+        share = self.board.usable
+        usable = Size(luts=share, ffs=min(share, _MOST_FLIP_FLOPS), dsps=1, brams=1)
         return {
             name: getattr(self.size, name) / (getattr(capacity, name) * getattr(usable, name))
             for name in _RESOURCES

@@ -22,8 +22,9 @@ def place(netlist: Path, seed: int) -> bool:
     packed = trim_carries(Packed.read(netlist))
     fabric = Fabric.of(packed.device)
     names, blocks = find_blocks(packed)
+    assert all(blocks.fixed[blocks.kind == Kind.OTHER] != FREE), "nextpnr fixes pins and clocks"
     needed = np.bincount(blocks.kind[blocks.fixed == FREE], minlength=len(Kind))
-    if needed[Kind.OTHER] or any(needed[kind] > len(fabric.slots(kind)) for kind in Kind):
+    if any(needed[kind] > len(fabric.slots(kind)) for kind in Kind):
         return False
 
     wiring, rng = Wiring(packed, names, blocks), np.random.default_rng(seed)

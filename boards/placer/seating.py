@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from spso.boards.placer.blocks import ANY, FREE, Blocks
 from spso.boards.placer.fabric import COLUMNS, PAIR, ROW, TILE, Fabric, Integers, Kind, Reals
 
 _COMMON = 1000  # a reset that so many flip-flops share is no handicap
+_HUDDLE = 32  # where room is short, fewer than this that share a signal are seated together
 
 
 class Seating(NamedTuple):
@@ -19,26 +21,44 @@ class Seating(NamedTuple):
 
 def seat(blocks: Blocks, fabric: Fabric, places: Reals, urgency: Reals) -> Seating | None:
     """Each block in the nearest slots that will have it, or None if some block finds none."""
-    seating = Seating(fabric.kinds, np.full_like(fabric.kinds, FREE), blocks.fixed.copy())
-    fixed = np.flatnonzero(blocks.fixed != FREE)
-    seating.occupant[blocks.fixed[fixed]] = fixed
-
     reach = np.arange(-COLUMNS, COLUMNS + 1, dtype=np.int32)
     around = np.stack(np.meshgrid(reach, reach), -1).reshape(-1, 2)
     around = around[np.argsort(np.hypot(*around.T), kind="stable")]
-    wanted = np.rint(places[blocks.starts[:-1]]).astype(np.int32)
-    return seating if _seat_all(blocks, seating, _order(blocks, urgency), wanted, around) else None
+    firsts, fixed = blocks.starts[:-1], np.flatnonzero(blocks.fixed != FREE)
+    for order, wanted in _for_speed(blocks, places, urgency), _for_room(blocks, places):
+        seating = Seating(fabric.kinds, np.full_like(fabric.kinds, FREE), blocks.fixed.copy())
+        seating.occupant[blocks.fixed[fixed]] = fixed
+        order = order[blocks.fixed[firsts[order]] == FREE].astype(np.int32)
+        if _seat_all(blocks, seating, order, np.rint(wanted).astype(np.int32), around):
+            return seating
+    return None
 
 
-def _order(blocks: Blocks, urgency: Reals) -> Integers:
+def _for_speed(blocks: Blocks, places: Reals, urgency: Reals) -> tuple[NDArray[np.intp], Reals]:
     """Long blocks go first, then those whose flip-flops suit few neighbours, then the urgent."""
     firsts = blocks.starts[:-1]
     length = np.log2(np.diff(blocks.starts)).astype(int) * (blocks.step[firsts] == TILE)
-    kin = np.minimum(np.bincount(blocks.reset), _COMMON)
-    kin[ANY] = _COMMON
-    rarest = np.minimum.reduceat(kin[blocks.reset], firsts)
-    order = np.lexsort((-np.add.reduceat(urgency, firsts), rarest, -length)).astype(np.int32)
-    return order[blocks.fixed[firsts[order]] == FREE]
+    rarest = np.minimum.reduceat(_kin(blocks.reset), firsts)
+    return np.lexsort((-np.add.reduceat(urgency, firsts), rarest, -length)), places[firsts]
+
+
+def _for_room(blocks: Blocks, places: Reals) -> tuple[NDArray[np.intp], Reals]:
+    """A flip-flop shuts those with other controls out of its tile or slice, so rare ones huddle."""
+    lasts, sizes = blocks.starts[1:] - 1, np.diff(blocks.starts)
+    chained, wanted = blocks.step[lasts] == TILE, places[blocks.starts[:-1]]
+    reset, enable = blocks.reset[lasts], blocks.enable[lasts]
+    for signals in blocks.enable, blocks.reset:
+        sums = np.stack([np.bincount(signals, axis) for axis in places.T], axis=-1)
+        kin, signal = _kin(signals)[lasts], signals[lasts]
+        huddles = ~chained & (kin < _HUDDLE)
+        wanted[huddles] = sums[signal[huddles]] / kin[huddles, np.newaxis]
+    rarity = _kin(blocks.reset)[lasts]
+    return np.lexsort((enable, reset, -sizes, rarity, reset == ANY, -sizes * chained)), wanted
+
+
+def _kin(signals: Integers) -> NDArray[np.intp]:
+    """How many flip-flops share each cell's control signal, up to `_COMMON`."""
+    return np.where(signals == ANY, _COMMON, np.minimum(np.bincount(signals)[signals], _COMMON))
 
 
 @njit(cache=True, inline="always")

@@ -4,14 +4,17 @@ import re
 import shutil
 from collections import defaultdict
 
+import numpy as np
 import pytest
 from amaranth import Cat, Mux, Signal
 
 from spso.boards.catalog import board
 from spso.boards.flow import ROUTING_LOG, Flow
 from spso.boards.placer import place
-from spso.boards.placer.fabric import Fabric, Kind
+from spso.boards.placer.blocks import FREE, Blocks
+from spso.boards.placer.fabric import PAIR, ROW, TILE, Fabric, Kind
 from spso.boards.placer.packed import Packed
+from spso.boards.placer.seating import seat
 from spso.boards.tools import run_tool
 from spso.hdl.delay import delayed
 from spso.hdl.logic import registered
@@ -124,3 +127,21 @@ def test_the_router_exchanges_only_the_inputs_that_a_lut_allows(flow, reference,
             exchanges[modes[bel]].add(wire + pin)
     assert exchanges.keys() == {None, "CCU2"}
     assert exchanges["CCU2"] <= {"AB", "BA", "CD", "DC"}
+
+
+def test_flip_flops_with_rare_resets_huddle_when_room_is_short():
+    """Each reset has a tile's worth of them, all scattered, and there are just enough tiles."""
+    tiles = 6
+    kinds = np.full(3 * ROW, Kind.OTHER, np.int32)
+    kinds[: tiles * TILE] = np.tile([Kind.LUT, Kind.FLIP_FLOP], tiles * TILE // 2)
+    cells = np.arange(8 * tiles, dtype=np.int32)
+    columns = cells, 0, Kind.FLIP_FLOP, PAIR, FREE, 1 + cells // 8, 1
+    blocks = Blocks(
+        np.arange(len(cells) + 1, dtype=np.int32),
+        *np.array(np.broadcast_arrays(*columns), np.int32),
+    )
+    places = np.stack([cells % tiles, 0 * cells], axis=-1).astype(np.float32)
+
+    seating = seat(blocks, Fabric(kinds, {}), places, np.zeros(len(cells), np.float32))
+    assert len(set(seating.slot)) == len(cells)
+    assert len(set(zip(seating.slot // TILE, blocks.reset, strict=True))) == tiles
