@@ -20,7 +20,7 @@ class Board:
     capacity: Size  # in the chip's own cells
     clock_mhz: float  # what estimates assume until a build has found the clock
     depth: Depth  # the deepest pipelines that are worth their flip-flops here
-    usable: float = 0.9  # of its LUTs; beyond, placement takes very long or fails
+    usable: float = 0.9  # of its LUTs, and at most of its flip-flops; beyond, builds fail
     baud: int = 1_000_000  # the most that its USB bridge can do
     loader: str | None = None  # openFPGALoader's name for the board
 

@@ -10,8 +10,6 @@ from spso.hdl.swarm.particle_part import BORROWED
 from spso.hdl.swarm.timeline import read_ports
 from spso.spec.machine import Depth, Machine
 
-_POSITIONS = "x", "p", "p_a", "p_b"
-
 # Logic that hardly depends on the problem, as measured after synthesis for an ECP5.
 _PART = Size(luts=520, ffs=480)  # the generator, the roles and the personal bests
 _PART_STAGES = Size(luts=130, ffs=420)  # their spare stages and delay lines
@@ -55,27 +53,22 @@ def _tables(plan: Plan) -> Size:
     machine, inputs = plan.machine, plan.part.due
     search, slots = machine.search, machine.slots
     words = search.variables * slots
-    lending = machine.spread > 1
-    particles = [
-        due - lending * (name[:2] == "p_") for name, due in inputs.items() if name in _POSITIONS
-    ]
-    bounds = [
-        [due for name, due in inputs.items() if name.startswith(side)]
-        for side in ("lower", "upper")
-    ]
-    positions, *sides = (
-        read_ports(dues, machine.beat, machine.depth) for dues in (particles, *bounds)
-    )
+    # Borrowed bests are read a clock early if they have to cross to another part.
+    particles = [inputs[name] for name in ("x", "p") if name in inputs]
+    particles += [inputs[n] - (machine.spread > 1) for n in BORROWED.get(search.method.name, ())]
+    lower, upper = ([inputs[n] for n in inputs if n.startswith(s)] for s in ("lower", "upper"))
+    positions = read_ports(particles, machine)
+    bounds = read_ports(lower, machine) + read_ports(upper, machine)
     tables = [  # width, words, read ports
         (32, 2 * words, positions + 1),  # and the recall of a best
         (32, words, 1 + keeps_velocity(machine)),  # and the starts
-        (32, search.variables, sum(sides)),
+        (32, search.variables, bounds),
         (32, machine.rounds << (search.variables - 1).bit_length(), 1),
         (32, slots, 1 + _scores_kept(machine) + _draws_by_particle(machine)),
         (64, slots, 1),
         (2, 2 * slots, len(particles)),
     ]
-    sharers = sum(map(len, (particles, *bounds))) - positions - sum(sides)
+    sharers = len(particles + lower + upper) - positions - bounds  # each still has a register
     total = sum((ram_size(*table, depth=machine.depth) for table in tables), Size(ffs=32) * sharers)
     lookups = sum(len(factor.choices) > 32 for factor in factors(search).values())
     return total + Size(ffs=32, brams=1) * lookups

@@ -70,7 +70,7 @@ class Machine:
     depth: Depth
     fold: int = 1  # clocks for each value that a part hands on; above 1 it shares operators
     traceable: bool = True  # whether the host can read the particles between steps
-    least_spread: int = 1
+    least_spread: int = 1  # see `taking_turns`
 
     @cached_property
     def spread(self) -> int:

@@ -16,7 +16,7 @@ from spso.spec.settings import Settings
 
 FOLDS = (1, 2, 3, 4, 8, 16)
 _SHELL = Size(luts=520, ffs=400, brams=1)  # the registers and the link
-_PACKING = {Depth.MEDIUM: 1.045, Depth.DEEP: 0.95}  # by the board's depth: Gowin, and ECP5
+_PACKING = {Depth.MEDIUM: 1.045, Depth.DEEP: 0.95}  # by the board's depth: Gowin; ECP5, trimmed
 _LUT_CELLS, _LONE_FLIP_FLOPS = 0.94, 0.35
 _MOST_FLIP_FLOPS = 0.85  # of a chip's: neighbours must share their resets and enables
 _ERROR = 1.15  # an estimate may be this much too high
@@ -126,7 +126,7 @@ def choose(
             choice = with_parts(count)
             if choice.loads["luts"] > 1:  # the RAMs, though, may fit again with other seats
                 break
-            if choice.load <= 1 and choice.period < best.period:
+            if choice.load <= 1 and (best.load > 1 or choice.period < best.period):
                 best = choice
     return best
 

@@ -1,7 +1,7 @@
 """Keeps track of the cycle on which each value of a beat exists, and inserts the delays."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,9 +9,9 @@ from amaranth import Module, Signal, Value
 
 from spso.hdl.delay import cost, delay_size, delayed
 from spso.hdl.logic import following, registered
-from spso.hdl.ram import Ram, spare_stage
+from spso.hdl.ram import Ram, read_latency
 from spso.spec.integers import ceiling
-from spso.spec.machine import Depth
+from spso.spec.machine import Depth, Machine
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +34,11 @@ class _Port(NamedTuple):
     phases: set[int]
 
 
-def read_ports(dues: Iterable[int], beat: int, depth: Depth) -> int:
+def read_ports(dues: Sequence[int], machine: Machine) -> int:
     """How many ports, and so copies, a RAM needs for words that are due on these cycles."""
-    phases = Counter(due % beat * spare_stage(depth) for due in dues)
-    return max(phases.values(), default=0)
+    if read_latency(machine.depth) == 1:  # there is no register to hold a word in
+        return len(dues)
+    return max(Counter(due % machine.beat for due in dues).values(), default=0)
 
 
 class Timeline:
