@@ -60,10 +60,9 @@ def test_retuning_gives_the_bitstream_of_a_design_routed_for_that_clock(name, mh
 
     assert (tmp_path / f"top{built.bitstream.suffix}").read_bytes() == built.bitstream.read_bytes()
     if name == "ulx3s-25f":  # nextpnr works out the frequency from the dividers by itself
-        derived = re.findall(
-            r"of ([\d.]+) MHz for net clk$", (tmp_path / "cells.log").read_text(), re.M
-        )
-        assert float(*derived) == pytest.approx(built.clock_mhz, abs=0.05)
+        log = run_tool(*tuned.router("top.json"), "--no-route", folder=tmp_path, log="log")
+        derived = float(re.findall(r"PASS at ([\d.]+) MHz", log)[-1])
+        assert derived == pytest.approx(built.clock_mhz, abs=0.01)
 
 
 def test_an_unchanged_build_runs_no_tool(tmp_path, monkeypatch):
