@@ -20,14 +20,14 @@ from rich.table import Table
 from spso import Problem
 from spso.golden.arithmetic import apply
 from spso.hdl.arithmetic.catalog import operator
-from spso.hdl.datapath import Datapath
-from spso.hdl.size import Size
+from spso.hdl.dataflow.datapath import Datapath
+from spso.hdl.primitives.size import Size
 from spso.spec.binary32 import Floats, to_floats, to_word
 from spso.spec.elementary import ANGLE_LIMIT
 from spso.spec.graph import Graph, Input, Item
 from spso.spec.machine import Depth
 from spso.spec.operations import Kind, Op
-from spso.spec.progress import task
+from spso.support.progress import task
 
 SAMPLES = 2_000_000
 BLOCK = 1 << 14

@@ -13,8 +13,8 @@ import click
 
 import spso
 from benchmarks import peers
+from spso.problems import builtin
 from spso.spec.methods import DEFAULTS
-from spso.spec.problems import builtin
 from spso.studies.tables import Table
 
 TRIALS, PARTICLES, VARIABLES = 50, 30, 10

@@ -24,13 +24,13 @@ from spso.boards.framing import Request
 from spso.boards.host import Host
 from spso.boards.tools import run_tool
 from spso.boards.transport import Access
+from spso.hdl.export.verilog import to_verilog
 from spso.hdl.link.link import Link
-from spso.hdl.verilog import to_verilog
 from spso.spec.link import bit_step
 from spso.spec.machine import Depth
-from spso.spec.progress import task
 from spso.spec.registers import RegisterMap, Status
 from spso.studies.tables import Table
+from spso.support.progress import task
 
 BAUD = 3_000_000
 STAND_IN_CELLS = 34  # of the registers that stand for a core

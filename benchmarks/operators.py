@@ -22,12 +22,12 @@ from rich.table import Table
 from spso.boards.tools import run_tool
 from spso.hdl.arithmetic.catalog import operator
 from spso.hdl.arithmetic.operator import Operator
-from spso.hdl.verilog import to_verilog
+from spso.hdl.export.verilog import to_verilog
 from spso.spec.binary32 import to_word
-from spso.spec.files import cached
 from spso.spec.machine import Depth
 from spso.spec.operations import Op
-from spso.spec.progress import task
+from spso.support.files import cached
+from spso.support.progress import task
 
 SYNTHESIS = "read_verilog top.v; synth_ecp5 -nowidelut -top top; flatten; write_json top.json"
 ROUTING = "--85k --speed 6 --freq 200 --timing-allow-fail --lpf-allow-unconstrained --json top.json"

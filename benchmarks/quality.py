@@ -21,9 +21,9 @@ from scipy.optimize import differential_evolution
 
 import spso
 from spso.golden.search import Trials
-from spso.spec.progress import task
 from spso.studies.cell import Runs
 from spso.studies.tables import Table
+from spso.support.progress import task
 
 TARGETS = np.logspace(2, -4, 31)
 BUDGET = 3000  # evaluations for each variable

@@ -19,7 +19,7 @@ import click
 import numpy as np
 
 import spso
-from spso.hdl.verilog import to_verilog
+from spso.hdl.export.verilog import to_verilog
 from spso.studies.tables import Table
 
 MOST_SECONDS = {"--help": 0.3, "info paper": 2, "info rastrigin --parts 8": 2, "sim paper": 15}

@@ -10,13 +10,13 @@ from spso.boards.flow import ROUTING_LOG, SYNTHESIS_LOG, Flow
 from spso.boards.pll import Clock
 from spso.boards.report import Report
 from spso.hdl.top import Top
-from spso.spec.errors import CheckError, Error
-from spso.spec.files import writing
 from spso.spec.link import bit_step
 from spso.spec.machine import Machine
-from spso.spec.processes import run
-from spso.spec.progress import task
 from spso.spec.settings import Settings
+from spso.support.errors import CheckError, Error
+from spso.support.files import writing
+from spso.support.processes import run
+from spso.support.progress import task
 
 BITSTREAM = "spso"  # with the family's suffix
 CRITICAL_PATH = "critical-path.txt"

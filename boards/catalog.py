@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any
 
-from spso.hdl.size import Size
-from spso.spec.errors import Error
+from spso.hdl.primitives.size import Size
 from spso.spec.machine import Depth
+from spso.support.errors import Error
 
 DEFAULT_BOARD = "ulx3s-85f"
 

@@ -10,8 +10,8 @@ from amaranth import Module, Signal, Value, vendor
 
 from spso.boards import pll, retune
 from spso.boards.pll import Clock
-from spso.hdl.sharing import GENERAL
-from spso.spec.errors import Error
+from spso.hdl.primitives.sharing import GENERAL
+from spso.support.errors import Error
 
 
 @dataclass(frozen=True)

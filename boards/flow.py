@@ -14,13 +14,13 @@ from spso.boards.families import ECP5, GOWIN, family_of
 from spso.boards.pll import Clock
 from spso.boards.shell import CONSTANT_CELL, Shell
 from spso.boards.tools import run_tool
-from spso.hdl.sharing import sharing
-from spso.hdl.verilog import from_rtlil
-from spso.spec.errors import Error
-from spso.spec.files import cached
+from spso.hdl.export.verilog import from_rtlil
+from spso.hdl.primitives.sharing import sharing
 from spso.spec.link import bit_step
-from spso.spec.processes import ToolError
-from spso.spec.progress import task
+from spso.support.errors import Error
+from spso.support.files import cached
+from spso.support.processes import ToolError
+from spso.support.progress import task
 
 SYNTHESIS_LOG, ROUTING_LOG = "synthesis.log", "routing.log"
 _CELLS_LOG = "cells.log"

@@ -7,12 +7,12 @@ import numpy as np
 
 from spso.boards.transport import Access, FaultError, Read, Transport, Write
 from spso.spec.binary32 import Floats, to_floats, to_word
-from spso.spec.errors import Error
 from spso.spec.machine import Machine
-from spso.spec.progress import task
 from spso.spec.registers import IDENTITY_ADDRESS, Command, RegisterMap, Status, runs
 from spso.spec.settings import Settings
 from spso.spec.solver import Best, Frame
+from spso.support.errors import Error
+from spso.support.progress import task
 
 # Maps one point to its value, in the user's sense.
 Objective = Callable[[Floats], float]

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from spso.boards.families import Family
-from spso.hdl.size import Size
+from spso.hdl.primitives.size import Size
 
 _NAMES = {"luts": "LUTs", "ffs": "flip-flops", "dsps": "multipliers", "brams": "block RAMs"}
 

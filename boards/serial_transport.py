@@ -10,7 +10,7 @@ import serial
 
 from spso.boards.framing import FLUSH, NUDGE, Request
 from spso.boards.transport import LONGEST_WAIT, Access, ClosedError, Read
-from spso.spec.errors import Error
+from spso.support.errors import Error
 
 ATTEMPTS = 8
 GRACE = 0.2  # seconds that a reply may take, beyond its time on the wire

@@ -3,7 +3,7 @@
 import sysconfig
 from pathlib import Path
 
-from spso.spec.processes import run
+from spso.support.processes import run
 
 
 def run_tool(program: str, *arguments: str, folder: Path, log: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from spso.spec.errors import Error
+from spso.support.errors import Error
 
 LONGEST_WAIT = 0.1  # seconds; between waits the host shows progress
 

@@ -11,10 +11,10 @@ from spso.golden.pso import Pso, SpPso
 from spso.golden.salp import Salp
 from spso.golden.swarm import ZERO, Flags, Swarms
 from spso.spec.binary32 import Floats
-from spso.spec.errors import Error
 from spso.spec.machine import Search
 from spso.spec.settings import Settings
 from spso.spec.solver import Best, Frame
+from spso.support.errors import Error
 
 # Maps an (n, variables) array to n values in the user's sense.
 Objective = Callable[[Floats], Floats]

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spso.spec.binary32 import Floats, to_floats, to_words
-from spso.spec.errors import Error
-from spso.spec.files import StrPath, writing
 from spso.spec.machine import Search
 from spso.spec.settings import Settings
 from spso.spec.solver import Frame
+from spso.support.errors import Error
+from spso.support.files import StrPath, writing
 
 FORMAT_VERSION = 1
 _AXES = {

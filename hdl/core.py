@@ -6,11 +6,11 @@ from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from spso.hdl.buses.register_file import RegisterFile
 from spso.hdl.buses.word import word_bus
 from spso.hdl.engine import Engine
-from spso.hdl.ports import outside_objective
-from spso.hdl.register_file import RegisterFile
-from spso.hdl.size import Size
+from spso.hdl.primitives.ports import outside_objective
+from spso.hdl.primitives.size import Size
 from spso.spec.machine import Machine
 from spso.spec.registers import RegisterMap
 from spso.spec.settings import Settings

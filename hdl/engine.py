@@ -8,14 +8,14 @@ from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.detection_unit import DetectionUnit
+from spso.hdl.detection.unit import DetectionUnit
 from spso.hdl.estimate import engine_size
-from spso.hdl.logic import forward
-from spso.hdl.perturbation_unit import PerturbationUnit
-from spso.hdl.ports import control_port, outside_objective, results_port, settings_port
+from spso.hdl.perturbation.unit import PerturbationUnit
+from spso.hdl.primitives.logic import forward
+from spso.hdl.primitives.ports import control_port, outside_objective, results_port, settings_port
+from spso.hdl.primitives.size import Size
 from spso.hdl.schedule import CLEARING, Plan
-from spso.hdl.size import Size
-from spso.hdl.swarm_unit import SwarmUnit
+from spso.hdl.swarm.unit import SwarmUnit
 from spso.spec.machine import Machine
 from spso.spec.settings import Settings
 

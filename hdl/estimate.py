@@ -1,9 +1,9 @@
 """The size of an engine without synthesis: its operators' own figures, its RAMs, and the rest."""
 
 from spso.hdl.detection.rank import score_layout
-from spso.hdl.ram import ram_size
+from spso.hdl.primitives.ram import ram_size
+from spso.hdl.primitives.size import Size
 from spso.hdl.schedule import Plan
-from spso.hdl.size import Size
 from spso.hdl.swarm.coefficients import factors
 from spso.hdl.swarm.move import keeps_velocity
 from spso.hdl.swarm.particle_part import BORROWED

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from spso.hdl.detection.end_condition import EndCondition
 from spso.hdl.detection.personal import round_latency
 from spso.hdl.detection.timing import DetectionTiming
-from spso.hdl.detection_unit import overlaps
+from spso.hdl.detection.unit import overlaps
 from spso.hdl.evaluators.interface import Feed
-from spso.hdl.perturbation_unit import EVALUATORS, new_evaluator
-from spso.hdl.sequencer import Batching
+from spso.hdl.perturbation.unit import EVALUATORS, new_evaluator
 from spso.hdl.swarm.generator import generator_loop
 from spso.hdl.swarm.particle_part import PartTiming
+from spso.hdl.swarm.sequencer import Batching
 from spso.spec.draws import STIRS
 from spso.spec.integers import ceiling
 from spso.spec.machine import Machine

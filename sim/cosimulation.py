@@ -11,9 +11,9 @@ from find_libpython import find_libpython
 
 from spso.sim import verilator
 from spso.sim.tools import environment
-from spso.spec.files import cached
-from spso.spec.processes import TAIL_LINES, ToolError, run
-from spso.spec.progress import task
+from spso.support.files import cached
+from spso.support.processes import TAIL_LINES, ToolError, run
+from spso.support.progress import task
 
 WAVES = "dump"  # with a suffix, the name of the waveforms in the folder of the run
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from spso.boards.transport import LONGEST_WAIT, Access, ClosedError, FaultError, Write
 from spso.hdl.core import Core
-from spso.hdl.verilog import to_verilog
+from spso.hdl.export.verilog import to_verilog
 from spso.sim.verilator import library
 from spso.spec.link import ATTENTION
 from spso.spec.machine import Machine

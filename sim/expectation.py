@@ -10,7 +10,7 @@ import numpy as np
 from spso.golden import scores
 from spso.golden.search import Trials
 from spso.hdl.detection.personal import mark_latency
-from spso.hdl.detection_unit import overlaps
+from spso.hdl.detection.unit import overlaps
 from spso.hdl.schedule import Round, Schedule
 from spso.spec.binary32 import Floats, to_words
 from spso.spec.settings import Settings

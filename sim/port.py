@@ -12,7 +12,7 @@ from typing import Self
 
 from amaranth.lib import wiring
 
-from spso.hdl.verilog import to_verilog
+from spso.hdl.export.verilog import to_verilog
 from spso.sim.verilator import library
 from spso.spec.link import FEWEST_CLOCKS_PER_BIT, PHASE_BITS
 

@@ -6,16 +6,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from spso.hdl.core import Core
-from spso.hdl.verilog import to_verilog
+from spso.hdl.export.verilog import to_verilog
 from spso.sim.bench import FOLDER, Job, Report
 from spso.sim.cosimulation import WAVES, cosimulate
 from spso.sim.harness import Harness
 from spso.sim.waves import figure_names, write_layout
-from spso.spec.errors import Error
-from spso.spec.files import writing
 from spso.spec.machine import Machine
-from spso.spec.progress import task
 from spso.spec.settings import Settings
+from spso.support.errors import Error
+from spso.support.files import writing
+from spso.support.progress import task
 
 _TOP = "bench"
 _WAVE_FORMATS = {"icarus": (".vcd", ".fst"), "verilator": (".vcd",)}

@@ -8,10 +8,10 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from spso.spec.errors import Error
-from spso.spec.files import cache_folder, cached
-from spso.spec.processes import ToolError, run
-from spso.spec.progress import task
+from spso.support.errors import Error
+from spso.support.files import cache_folder, cached
+from spso.support.processes import ToolError, run
+from spso.support.progress import task
 
 CHANNEL = "conda-forge"
 

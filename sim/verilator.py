@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from spso.sim.tools import environment
-from spso.spec.files import cached
-from spso.spec.processes import run
-from spso.spec.progress import task
+from spso.support.files import cached
+from spso.support.processes import run
+from spso.support.progress import task
 
 VERILATOR_FLAGS = [
     *("--cc", "--prefix", "Vtop", "--no-timing", "--default-language", "1364-2005"),

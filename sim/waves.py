@@ -6,9 +6,9 @@ import numpy as np
 from vcd.gtkw import GTKWSave
 
 from spso.spec.binary32 import to_word
-from spso.spec.files import writing
 from spso.spec.machine import Search
 from spso.spec.solver import Frame
+from spso.support.files import writing
 
 _MOST = 4  # particles of the first swarm, and coordinates of each
 

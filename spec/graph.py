@@ -186,6 +186,18 @@ def length(extent: Extent, rows: Mapping[str, int]) -> int:
     return extent if isinstance(extent, int) else rows[extent.name] + extent.offset
 
 
+def fewest(graph: Graph, name: str) -> int:
+    """The least number of rows at which every vector has the elements that are read of it."""
+    needs = []
+    for node in graph.nodes:
+        needs.append((node.rows if isinstance(node, Count) else node.extent, 1))
+        if isinstance(node, Item):
+            needs.append((graph.nodes[node.vector].extent, max(node.index + 1, -node.index)))
+        elif isinstance(node, Slice) and isinstance(node.extent, int):
+            needs.append((graph.nodes[node.vector].extent, node.start + node.extent))
+    return max(n - rows.offset for rows, n in needs if isinstance(rows, Rows) and rows.name == name)
+
+
 class GraphBuilder:
     """Collects nodes, each distinct one once."""
 

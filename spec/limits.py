@@ -10,3 +10,4 @@ PARTICLES = 4096  # in a swarm
 SWARMS = 256
 COORDINATES = 1 << 24  # of all particles together
 PARTS = 64
+LARGEST_BOUND = 2.0**126  # so that widths and sums of two points stay finite

@@ -2,8 +2,8 @@
 
 from enum import IntFlag
 
-from spso.spec.errors import Error
 from spso.spec.registers import Status
+from spso.support.errors import Error
 
 # Between frames, every byte but these two is ignored.
 FIRST_FRAME = 0xA5  # of a request

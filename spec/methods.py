@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from spso.spec.binary32 import Floats
-from spso.spec.errors import Error
+from spso.support.errors import Error
 
 LEVELS = 256  # a draw is one random byte
 COEFFICIENT_RANGE = 2.0**-100, 2.0**100

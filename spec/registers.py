@@ -11,12 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spso.spec.binary32 import to_floats, to_word, to_words
-from spso.spec.graph import Rows
+from spso.spec.graph import Rows, fewest
 from spso.spec.integers import ceiling, index_width
 from spso.spec.machine import Machine
 from spso.spec.settings import Settings
 from spso.spec.solver import Best, Frame
-from spso.spec.tracing.rows import fewest
 
 VERSION = 1  # part of the identity: raise it when a register, or a seed's result, changes
 IDENTITY_ADDRESS = 0  # in every core, so that a host can tell which one it has met

@@ -12,9 +12,9 @@ from .reports import MismatchError as MismatchError
 from .reports import Simulation as Simulation
 from .running import Interrupted as Interrupted
 from .running import Result as Result
-from .spec.errors import CheckError as CheckError
-from .spec.errors import Error as Error
 from .spec.methods import Method as Method
 from .spec.methods import Uniform as Uniform
 from .studies.results import Study as Study
 from .studies.study import study as study
+from .support.errors import CheckError as CheckError
+from .support.errors import Error as Error

@@ -13,9 +13,9 @@ from spso.boards.flow import ROUTING_LOG, SYNTHESIS_LOG
 from spso.design import Design
 from spso.paths import check_writable
 from spso.reports import Build, Info
-from spso.spec.errors import CheckError, Error
-from spso.spec.files import cache_folder
-from spso.spec.progress import task
+from spso.support.errors import CheckError, Error
+from spso.support.files import cache_folder
+from spso.support.progress import task
 
 _BITSTREAMS = [tools.BITSTREAM + suffix for suffix in (".bit", ".bin", ".fs")]
 _PRODUCTS = [manifest.MANIFEST, *_BITSTREAMS, SYNTHESIS_LOG, ROUTING_LOG, tools.CRITICAL_PATH]

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Collection, Iterable
 from typing import ParamSpec, TypeVar
 
-from spso.spec.errors import Error
+from spso.support.errors import Error
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")

@@ -17,12 +17,12 @@ from spso.calls import checked
 from spso.golden.search import Model
 from spso.running import Callback, Data, Interrupted, Result
 from spso.spec.binary32 import Floats, to_words
-from spso.spec.errors import CheckError, Error
-from spso.spec.files import StrPath
 from spso.spec.link import baud_rates
-from spso.spec.progress import task
 from spso.spec.settings import Settings
 from spso.spec.solver import Best
+from spso.support.errors import CheckError, Error
+from spso.support.files import StrPath
+from spso.support.progress import task
 
 if TYPE_CHECKING:
     from spso.design import Design

@@ -18,11 +18,11 @@ from spso.paths import as_path, check_writable
 from spso.problem import Problem
 from spso.running import Callback, Data, Result
 from spso.spec import limits
-from spso.spec.errors import Error
-from spso.spec.files import StrPath
 from spso.spec.machine import Machine, Search
 from spso.spec.methods import Method
 from spso.spec.settings import Settings
+from spso.support.errors import Error
+from spso.support.files import StrPath
 
 if TYPE_CHECKING:  # hardware is slow to import, and a run of the golden model needs none
     from spso.connection import Connection

@@ -11,10 +11,10 @@ from spso.hdl.export.package import Bench, check_name, export
 from spso.hdl.export.top import BRIDGES, Top
 from spso.hdl.schedule import Schedule
 from spso.spec.binary32 import Floats, to_floats, to_words
-from spso.spec.errors import Error
 from spso.spec.machine import Machine
-from spso.spec.progress import task
 from spso.spec.settings import Settings
+from spso.support.errors import Error
+from spso.support.progress import task
 
 _BENCH_EFFORT = 4_000  # cycles times parts: a few seconds of Icarus
 _BENCH_ITERATIONS = 10

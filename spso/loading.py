@@ -15,14 +15,14 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from spso import problems
 from spso.design import AtMost, Design
 from spso.problem import Problem
 from spso.running import Data
-from spso.spec import problems
-from spso.spec.data import run_data
-from spso.spec.errors import Error
-from spso.spec.files import StrPath
-from spso.spec.tracing.blame import blamed
+from spso.support.errors import Error
+from spso.support.files import StrPath
+from spso.tracing.blame import blamed
+from spso.tracing.tables import run_data
 
 
 def load(

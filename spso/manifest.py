@@ -11,18 +11,18 @@ import numpy as np
 from msgspec import Struct
 
 from spso.boards import catalog
+from spso.bounds import SuggestedStarts
 from spso.design import AtMost, Design
-from spso.hdl.size import Size
+from spso.hdl.primitives.size import Size
 from spso.problem import Problem
 from spso.reports import Build, Info
-from spso.spec.bounds import SuggestedStarts
-from spso.spec.data import Table
-from spso.spec.errors import Error
-from spso.spec.files import writing
 from spso.spec.graph import Field, Graph, Node
 from spso.spec.machine import Depth, EvaluatorName, Machine
 from spso.spec.methods import Method, Uniform
 from spso.spec.registers import RegisterMap
+from spso.support.errors import Error
+from spso.support.files import writing
+from spso.tracing.tables import Table
 
 if TYPE_CHECKING:
     from spso.planning import Choice

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spso import running
+from spso.bounds import numbers
 from spso.calls import check_options, checked
 from spso.design import Design
 from spso.golden.search import Trials
 from spso.problem import Problem
 from spso.running import Result
 from spso.spec.binary32 import Floats
-from spso.spec.bounds import numbers
-from spso.spec.errors import Error
 from spso.spec.solver import Frame
+from spso.support.errors import Error
 
 _KEYWORDS = (
     list(inspect.signature(Problem).parameters)[2:],

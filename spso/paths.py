@@ -4,7 +4,7 @@ from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from spso.spec.errors import Error
+from spso.support.errors import Error
 
 
 def as_path(path: object) -> Path:

@@ -7,12 +7,12 @@ from typing import Any
 
 from spso.boards.catalog import Board
 from spso.hdl.estimate import engine_size
-from spso.hdl.evaluators.pipeline import PipelineEvaluator
+from spso.hdl.evaluators.pipeline.evaluator import PipelineEvaluator
+from spso.hdl.primitives.size import Size
 from spso.hdl.schedule import Plan, Schedule
-from spso.hdl.size import Size
-from spso.spec.errors import CheckError, Error
 from spso.spec.machine import Depth, EvaluatorName, Machine, Search
 from spso.spec.settings import Settings
+from spso.support.errors import CheckError, Error
 
 FOLDS = (1, 2, 3, 4, 8, 16)
 _SHELL = Size(luts=520, ffs=400, brams=1)  # the registers and the link

@@ -14,11 +14,11 @@ from spso.golden.evaluate import evaluate
 from spso.golden.trace import Trace
 from spso.paths import as_path
 from spso.running import Result
-from spso.spec.errors import Error
-from spso.spec.files import StrPath, writing
 from spso.spec.graph import Graph
-from spso.spec.progress import task
 from spso.spec.settings import Settings
+from spso.support.errors import Error
+from spso.support.files import StrPath, writing
+from spso.support.progress import task
 
 FORMATS = ".png", ".svg", ".pdf", ".jpg", ".eps"
 _MOST_POINTS = 2**21  # that a run keeps only to draw them

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spso.running import Result
-from spso.spec.errors import CheckError
+from spso.support.errors import CheckError
 
 if TYPE_CHECKING:
     from spso.planning import Choice

@@ -14,12 +14,12 @@ from spso.golden.search import Model
 from spso.golden.trace import Trace
 from spso.paths import check_writable
 from spso.spec.binary32 import Floats
-from spso.spec.errors import Error
-from spso.spec.files import StrPath
 from spso.spec.machine import Search
-from spso.spec.progress import task
 from spso.spec.settings import Settings
 from spso.spec.solver import Best, Frame, Solver
+from spso.support.errors import Error
+from spso.support.files import StrPath
+from spso.support.progress import task
 
 TRACE_LIMIT = 2**28  # coordinates; each takes 12 bytes
 

@@ -8,8 +8,8 @@ from spso.paths import check_writable
 from spso.planning import Choice
 from spso.reports import MismatchError, Simulation
 from spso.sim import simulation
-from spso.spec.files import StrPath
 from spso.spec.settings import Settings
+from spso.support.files import StrPath
 
 
 def simulate(

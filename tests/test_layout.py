@@ -27,7 +27,11 @@ def imported(path):
 def test_a_layer_imports_only_those_below_it(layer):
     for path in (ROOT / layer).rglob("*.py"):
         names = [[*name.split("."), ""] for name in imported(path)]
-        assert {name[1] for name in names if name[0] == "spso"} <= {layer, *MAY_IMPORT[layer]}, path
+        assert {name[1] for name in names if name[0] == "spso"} <= {
+            layer,
+            "support",
+            *MAY_IMPORT[layer],
+        }, path
         assert not {name[0] for name in names} & MAY_IMPORT.keys(), path
 
 

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import spso
 from spso.sim.verilator import library
-from spso.spec.processes import run
+from spso.support.processes import run
 
 HERE = Path(__file__).parent
 HORIZON, STEP, DRAG = 6, 0.25, 0.5  # time is in units of 4 ms, so a step is 1 ms

@@ -12,7 +12,7 @@ from spso.hdl.arithmetic import (
 from spso.hdl.arithmetic.factor import Factor
 from spso.hdl.arithmetic.operator import Circuit, Operator, Swapped
 from spso.hdl.arithmetic.scale import Scale
-from spso.hdl.size import Size
+from spso.hdl.primitives.size import Size
 from spso.spec.binary32 import is_power_of_two
 from spso.spec.machine import Depth
 from spso.spec.operations import Op

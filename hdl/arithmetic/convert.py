@@ -10,11 +10,11 @@ from amaranth.lib.wiring import In, Out
 from spso.hdl.arithmetic.fields import BIAS, Float
 from spso.hdl.arithmetic.operator import Circuit, Operator, Stages
 from spso.hdl.arithmetic.rounding import normalise, pack, rounds_up
-from spso.hdl.ports import outside_objective
-from spso.hdl.size import Size
-from spso.spec.errors import Error
+from spso.hdl.primitives.ports import outside_objective
+from spso.hdl.primitives.size import Size
 from spso.spec.machine import Depth
 from spso.spec.operations import Op
+from spso.support.errors import Error
 
 _MOST_FRACTION_BITS = 64  # far from where a subnormal could matter
 

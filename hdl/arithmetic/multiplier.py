@@ -9,7 +9,7 @@ from spso.hdl.arithmetic.fields import BIAS, Float, table
 from spso.hdl.arithmetic.operator import Stages, count_cuts
 from spso.hdl.arithmetic.product import factor_bits, product
 from spso.hdl.arithmetic.rounding import KEPT, deep_cuts, normalise, pack
-from spso.hdl.size import Size
+from spso.hdl.primitives.size import Size
 from spso.spec.machine import Depth
 from spso.spec.operations import Op
 

@@ -22,8 +22,8 @@ from amaranth import EnableInserter, Instance, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.sharing import GENERAL, shared_instance
-from spso.hdl.size import Size
+from spso.hdl.primitives.sharing import GENERAL, shared_instance
+from spso.hdl.primitives.size import Size
 from spso.spec.machine import Depth
 from spso.spec.operations import Op
 

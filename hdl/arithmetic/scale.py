@@ -8,7 +8,7 @@ from spso.hdl.arithmetic.factor import Factor
 from spso.hdl.arithmetic.fields import BIAS, Float
 from spso.hdl.arithmetic.operator import Stages, count_cuts
 from spso.hdl.arithmetic.rounding import deep_cuts, normalise, rounds_up
-from spso.hdl.size import Size
+from spso.hdl.primitives.size import Size
 from spso.spec.machine import Depth
 from spso.spec.operations import Op
 

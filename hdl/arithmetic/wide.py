@@ -4,7 +4,7 @@ from amaranth import C, Mux, Value
 
 from spso.hdl.arithmetic.operator import Later, Stages
 from spso.hdl.arithmetic.product import factor_bits, product
-from spso.hdl.delay import delayed
+from spso.hdl.primitives.delay import delayed
 
 
 def times(s: Stages, a: Value, b: Value) -> Later:

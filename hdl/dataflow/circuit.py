@@ -13,7 +13,7 @@ from spso.hdl.dataflow.flow import Operation, Steady, Use
 from spso.hdl.dataflow.phases import Phases
 from spso.hdl.dataflow.plan import CircuitPlan, Place, Turn
 from spso.hdl.dataflow.units import Unit
-from spso.hdl.delay import delayed
+from spso.hdl.primitives.delay import delayed
 
 
 class Circuit:

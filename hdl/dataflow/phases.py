@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from spso.hdl.dataflow.flow import FIRST_FOLDED_CYCLE
-from spso.hdl.logic import following
-from spso.hdl.size import Size
+from spso.hdl.primitives.logic import following
+from spso.hdl.primitives.size import Size
 from spso.spec.integers import index_width
 
 

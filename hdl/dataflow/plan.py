@@ -10,8 +10,8 @@ from spso.hdl.dataflow.flow import COMMUTATIVE, Flow, Operation, Pick, Result, U
 from spso.hdl.dataflow.phases import phases_size
 from spso.hdl.dataflow.timetable import Timetable
 from spso.hdl.dataflow.units import Unit, multiplexer_luts, own_unit, share
-from spso.hdl.delay import cost
-from spso.hdl.size import Size
+from spso.hdl.primitives.delay import cost
+from spso.hdl.primitives.size import Size
 
 _EFFORT = 600  # operations placed in all, over the plans that are tried
 _MOST_TRIALS = 24

@@ -16,8 +16,8 @@ from spso.hdl.dataflow.flow import (
     Use,
 )
 from spso.hdl.dataflow.units import Unit
-from spso.hdl.delay import cost, delay_size
-from spso.hdl.size import Size
+from spso.hdl.primitives.delay import cost, delay_size
+from spso.hdl.primitives.size import Size
 
 FOREVER = 1 << 40
 _MOST_USERS = 16  # a value with more keeps its line whatever one of them does, and is not weighed

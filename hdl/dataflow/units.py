@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from spso.hdl.arithmetic.catalog import Choices, operator
 from spso.hdl.dataflow.flow import Flow, Operation, Use
-from spso.hdl.delay import cost
-from spso.hdl.size import Size
+from spso.hdl.primitives.delay import cost
+from spso.hdl.primitives.size import Size
 from spso.spec.machine import Depth
 from spso.spec.operations import Op
 

@@ -6,11 +6,11 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl import channels
-from spso.hdl.delay import delayed
 from spso.hdl.detection.rank import score_layout
-from spso.hdl.logic import below, following, registered, select
-from spso.hdl.ram import Ram, read_latency
+from spso.hdl.primitives import channels
+from spso.hdl.primitives.delay import delayed
+from spso.hdl.primitives.logic import below, following, registered, select
+from spso.hdl.primitives.ram import Ram, read_latency
 from spso.spec import draws
 from spso.spec.machine import Machine
 

@@ -8,8 +8,8 @@ from amaranth.lib.wiring import In, Out
 
 from spso.hdl.arithmetic.fields import Float
 from spso.hdl.detection.rank import ordered, score_layout
-from spso.hdl.logic import registered
-from spso.hdl.ram import spare_stage
+from spso.hdl.primitives.logic import registered
+from spso.hdl.primitives.ram import spare_stage
 from spso.spec.machine import Machine
 
 

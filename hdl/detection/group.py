@@ -6,15 +6,15 @@ from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl import channels
-from spso.hdl.delay import delayed
 from spso.hdl.detection import hybrid
 from spso.hdl.detection.personal import outcome_layout
 from spso.hdl.detection.rank import score_layout
 from spso.hdl.detection.timing import DetectionTiming
 from spso.hdl.detection.tournament import tournament
-from spso.hdl.logic import registered, select
-from spso.hdl.ram import Ram, spare_stage
+from spso.hdl.primitives import channels
+from spso.hdl.primitives.delay import delayed
+from spso.hdl.primitives.logic import registered, select
+from spso.hdl.primitives.ram import Ram, spare_stage
 from spso.spec.machine import Machine
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from amaranth import Module, Mux, Value
 from amaranth.lib import data
 
-from spso.hdl.logic import following, registered
+from spso.hdl.primitives.logic import following, registered
 from spso.spec.methods import FINEST_PROBE, STALL_ITERATIONS, STALL_ULPS
 
 LATENCY = 2  # from the winner's key to the new state

@@ -6,14 +6,14 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl import channels
-from spso.hdl.delay import delayed
 from spso.hdl.detection.rank import decode, score_layout
 from spso.hdl.detection.timing import RESULT_WORDS, DetectionTiming
 from spso.hdl.detection.tournament import tournament
-from spso.hdl.logic import registered, select
-from spso.hdl.ports import read_port
-from spso.hdl.ram import Ram, spare_stage
+from spso.hdl.primitives import channels
+from spso.hdl.primitives.delay import delayed
+from spso.hdl.primitives.logic import registered, select
+from spso.hdl.primitives.ports import read_port
+from spso.hdl.primitives.ram import Ram, spare_stage
 from spso.spec.machine import Machine
 
 

@@ -6,11 +6,11 @@ from amaranth import Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl import channels
-from spso.hdl.delay import delayed
 from spso.hdl.detection.rank import encode, score_layout
-from spso.hdl.logic import registered
-from spso.hdl.ram import Ram, read_latency, spare_stage
+from spso.hdl.primitives import channels
+from spso.hdl.primitives.delay import delayed
+from spso.hdl.primitives.logic import registered
+from spso.hdl.primitives.ram import Ram, read_latency, spare_stage
 from spso.spec.machine import Machine
 
 

@@ -2,8 +2,8 @@
 
 from amaranth import Cat, Module, Mux, Signal, Value
 
-from spso.hdl.logic import following
-from spso.hdl.ram import Ram
+from spso.hdl.primitives.logic import following
+from spso.hdl.primitives.ram import Ram
 from spso.spec.integers import index_width
 from spso.spec.machine import Machine
 from spso.spec.methods import SALP_REACH

@@ -4,7 +4,7 @@ from spso.hdl.detection import hybrid
 from spso.hdl.detection.crossover import crossover_latency
 from spso.hdl.detection.end_condition import EndCondition
 from spso.hdl.detection.tournament import tournament_latency
-from spso.hdl.ram import read_latency, spare_stage
+from spso.hdl.primitives.ram import read_latency, spare_stage
 from spso.hdl.swarm.beat import beat_latency
 from spso.spec.machine import Machine
 

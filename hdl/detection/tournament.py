@@ -5,7 +5,7 @@ from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
-from spso.hdl.logic import registered
+from spso.hdl.primitives.logic import registered
 from spso.spec.integers import index_width
 
 

@@ -9,10 +9,10 @@ from amaranth.lib.wiring import In, Out
 
 from spso.hdl.evaluators.interface import Evaluator, Feed, Timing
 from spso.hdl.evaluators.scores import canonical
-from spso.hdl.logic import following
-from spso.hdl.ports import outside_objective
-from spso.hdl.ram import ram_size
-from spso.hdl.size import Size
+from spso.hdl.primitives.logic import following
+from spso.hdl.primitives.ports import outside_objective
+from spso.hdl.primitives.ram import ram_size
+from spso.hdl.primitives.size import Size
 from spso.spec.integers import index_width
 from spso.spec.machine import Depth
 

@@ -9,8 +9,8 @@ from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.ports import write_port
-from spso.hdl.size import Size
+from spso.hdl.primitives.ports import write_port
+from spso.hdl.primitives.size import Size
 from spso.spec.machine import Depth
 
 

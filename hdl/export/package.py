@@ -10,16 +10,16 @@ from amaranth.lib.wiring import In
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from spso.hdl.export.top import Top
-from spso.hdl.verilog import to_verilog
+from spso.hdl.export.verilog import to_verilog
 from spso.spec.binary32 import to_words
-from spso.spec.bounds import LARGEST_BOUND
-from spso.spec.errors import Error
-from spso.spec.files import StrPath, writing
 from spso.spec.graph import Rows
 from spso.spec.integers import index_width
+from spso.spec.limits import LARGEST_BOUND
 from spso.spec.registers import Access, Command, Length, RegisterMap, Status
 from spso.spec.settings import Settings
 from spso.spec.solver import Best
+from spso.support.errors import Error
+from spso.support.files import StrPath, writing
 
 _NAME = re.compile(r"(?=.{1,64}\Z)[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*")
 

@@ -6,7 +6,7 @@ from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.ram import Ram, read_latency
+from spso.hdl.primitives.ram import Ram, read_latency
 from spso.spec.link import FIRST_FRAME, FRAME_WORDS, NEXT_FRAME
 from spso.spec.machine import Depth
 

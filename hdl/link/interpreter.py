@@ -7,7 +7,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from spso.hdl.buses.word import word_bus
-from spso.hdl.delay import delayed
+from spso.hdl.primitives.delay import delayed
 from spso.spec.link import ADDRESS_BITS, ATTENTION, COUNT_BITS, FRAME_WORDS, Flag
 
 FLAGS = data.StructLayout({str(flag.name).lower(): 1 for flag in Flag})

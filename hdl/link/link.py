@@ -11,9 +11,9 @@ from spso.hdl.link.crc import RunningCrc
 from spso.hdl.link.inbox import Inbox
 from spso.hdl.link.interpreter import Interpreter
 from spso.hdl.link.uart import UartReceiver, UartTransmitter
-from spso.spec.errors import Error
 from spso.spec.link import ADDRESS_BITS, PHASE_BITS
 from spso.spec.machine import Depth
+from spso.support.errors import Error
 
 SLOWEST_BUS = 25  # clocks from `en` to `ack`; any more, and the line could overtake the writes
 

@@ -4,10 +4,10 @@ from typing import Any
 
 from amaranth import Module
 
-from spso.hdl.delay import delayed
-from spso.hdl.logic import narrowed, registered, times
-from spso.hdl.ram import spare_stage
-from spso.hdl.sequencer import token_latency
+from spso.hdl.primitives.delay import delayed
+from spso.hdl.primitives.logic import narrowed, registered, times
+from spso.hdl.primitives.ram import spare_stage
+from spso.hdl.swarm.sequencer import token_latency
 from spso.hdl.swarm.timeline import Timed
 from spso.spec.machine import Machine
 

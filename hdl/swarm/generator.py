@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from amaranth import Cat, Mux, Signal, Value
 
-from spso.hdl.ram import Ram, read_latency
+from spso.hdl.primitives.ram import Ram, read_latency
 from spso.hdl.swarm.beat import Beat
 from spso.hdl.swarm.timeline import Timed, Timeline
 from spso.spec import draws

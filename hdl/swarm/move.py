@@ -5,9 +5,9 @@ the operands, and a factor of 0 drops a term. An input named `lower_for_x` is th
 for one use: a second read costs less than a long delay.
 """
 
-from spso.hdl.perturbation_unit import gradient_step
+from spso.hdl.dataflow.formula import Formula, Term
+from spso.hdl.perturbation.unit import gradient_step
 from spso.hdl.swarm.coefficients import factors
-from spso.hdl.swarm.formula import Formula, Term
 from spso.spec.graph import Graph
 from spso.spec.machine import Machine
 

@@ -9,12 +9,12 @@ from amaranth import Cat, Const, Module, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl import channels
-from spso.hdl.datapath import Datapath
-from spso.hdl.delay import delayed
-from spso.hdl.logic import registered, select
-from spso.hdl.ports import TRACE_FIELDS, write_port
-from spso.hdl.ram import Ram, read_latency, spare_stage
+from spso.hdl.dataflow.datapath import Datapath
+from spso.hdl.primitives import channels
+from spso.hdl.primitives.delay import delayed
+from spso.hdl.primitives.logic import registered, select
+from spso.hdl.primitives.ports import TRACE_FIELDS, write_port
+from spso.hdl.primitives.ram import Ram, read_latency, spare_stage
 from spso.hdl.swarm.beat import Beat, beat_latency
 from spso.hdl.swarm.generator import Draw, draw
 from spso.hdl.swarm.move import keeps_velocity, move_graph

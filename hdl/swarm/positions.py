@@ -5,9 +5,9 @@ from typing import Any
 from amaranth import Cat, Mux, Value
 from amaranth.lib import data
 
-from spso.hdl.channels import MARK
-from spso.hdl.logic import narrowed
-from spso.hdl.ram import Ram
+from spso.hdl.primitives.channels import MARK
+from spso.hdl.primitives.logic import narrowed
+from spso.hdl.primitives.ram import Ram
 from spso.hdl.swarm.beat import Beat
 from spso.hdl.swarm.timeline import Timed, Timeline
 from spso.spec.machine import Machine

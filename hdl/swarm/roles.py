@@ -4,8 +4,8 @@ from typing import Any
 
 from amaranth import Cat, Const, Mux, Signal, Value
 
-from spso.hdl.logic import below, bits, select
-from spso.hdl.ram import Ram, read_latency
+from spso.hdl.primitives.logic import below, bits, select
+from spso.hdl.primitives.ram import Ram, read_latency
 from spso.hdl.swarm.beat import Beat, beat_latency
 from spso.hdl.swarm.coefficients import FactorTable, Role, factors
 from spso.hdl.swarm.generator import Draw

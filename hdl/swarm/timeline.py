@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from amaranth import Module, Signal, Value
 
-from spso.hdl.delay import cost, delay_size, delayed
-from spso.hdl.logic import following, registered
-from spso.hdl.ram import Ram, read_latency
+from spso.hdl.primitives.delay import cost, delay_size, delayed
+from spso.hdl.primitives.logic import following, registered
+from spso.hdl.primitives.ram import Ram, read_latency
 from spso.spec.integers import ceiling
 from spso.spec.machine import Depth, Machine
 

@@ -10,7 +10,7 @@ from spso.cli.hardware import build, export, info
 from spso.cli.listing import listing
 from spso.cli.runs import diff, run, sim
 from spso.cli.study import reproduce, study
-from spso.spec.errors import CheckError, Error
+from spso.support.errors import CheckError, Error
 
 CHECK_FAILED, MISTAKE, INTERRUPTED = 1, 2, 130
 

@@ -15,8 +15,8 @@ def listing(output: Output) -> None:
     from rich.table import Table
 
     from spso.boards.catalog import BOARDS
+    from spso.problems import BUILTINS
     from spso.spec.methods import DEFAULTS
-    from spso.spec.problems import BUILTINS
 
     output.facts["problems"] = [
         {

@@ -11,7 +11,7 @@ import click
 import spso
 from spso.cli.output import Output
 from spso.paths import check_writable
-from spso.spec.errors import Error
+from spso.support.errors import Error
 
 if TYPE_CHECKING:
     from spso.design import Design

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from spso.spec.errors import Error
+from spso.support.errors import Error
 
 if TYPE_CHECKING:
     from spso.design import Design

@@ -9,7 +9,7 @@ import click
 import spso
 from spso.cli.options import PATH, check_outputs, design_and_run, design_options
 from spso.cli.output import RESULT_KEYS, Output, counted, reporting
-from spso.spec.errors import CheckError, Error
+from spso.support.errors import CheckError, Error
 
 _trace = click.option(
     "--trace", type=PATH, metavar="FILE", help="Save every particle's path, as .npz."

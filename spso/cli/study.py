@@ -11,7 +11,7 @@ import click
 import spso
 from spso.cli.options import PATH
 from spso.cli.output import Output, reporting
-from spso.spec.errors import Error
+from spso.support.errors import Error
 
 if TYPE_CHECKING:
     from spso.studies.tables import Table

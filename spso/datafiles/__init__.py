@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from spso.datafiles.headings import Headings
 from spso.datafiles.sheet import Sheet
 from spso.paths import as_path
-from spso.spec.data import Table, run_data
-from spso.spec.errors import Error
-from spso.spec.files import StrPath
-from spso.spec.problem import Problem
+from spso.problem import Problem
+from spso.support.errors import Error
+from spso.support.files import StrPath
+from spso.tracing.tables import Table, run_data
 
 Arrays = dict[str, NDArray[np.float64]]
 

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from spso.datafiles.headings import Headings
 from spso.datafiles.numerals import MARKS, number
 from spso.spec import limits
-from spso.spec.data import Table
-from spso.spec.errors import Error
+from spso.support.errors import Error
+from spso.tracing.tables import Table
 
 LARGEST_FILE = 2**27  # bytes
 _PREAMBLE, _SAMPLE = 500, 12  # lines: above the header at most, and to learn the dialect from

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import loky
 import numpy as np
 
-from spso.spec.errors import Error
-from spso.spec.files import writing
-from spso.spec.progress import task
 from spso.studies.cell import Cell, Runs, model_version
+from spso.support.errors import Error
+from spso.support.files import writing
+from spso.support.progress import task
 
 BATCH_COORDINATES = 1 << 15  # enough to hide NumPy's overhead, and still within the cache
 CONNECT_SECONDS = 10

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from spso.golden import scores
 from spso.golden.search import Trials
 from spso.spec.binary32 import Floats
-from spso.spec.errors import Error
 from spso.spec.machine import Search
 from spso.spec.settings import Settings
+from spso.support.errors import Error
 
 CURVE_POINTS = 200
 

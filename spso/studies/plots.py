@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from spso.plots import check_format
-from spso.spec.files import StrPath, writing
+from spso.support.files import StrPath, writing
 
 if TYPE_CHECKING:
     from spso.studies.results import Study

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from spso.spec.errors import Error
-from spso.spec.files import StrPath, writing
 from spso.studies.cell import Runs
 from spso.studies.tables import Table
+from spso.support.errors import Error
+from spso.support.files import StrPath, writing
 
 FORMAT_VERSION = 1
 ARCHIVE = "results.npz"

@@ -11,12 +11,12 @@ from scipy import stats
 
 from spso.design import Design
 from spso.problem import Problem
-from spso.spec.files import StrPath
+from spso.problems import builtin
 from spso.spec.methods import Method
-from spso.spec.problems import builtin
 from spso.studies.results import Study
 from spso.studies.study import cell, run_study
 from spso.studies.tables import Table
+from spso.support.files import StrPath
 
 FUNCTIONS = tuple(f"f{number}" for number in range(1, 20))
 NOISY = "f7"

@@ -7,13 +7,13 @@ import numpy as np
 
 from spso.design import Design
 from spso.problem import Problem
-from spso.spec.files import StrPath
+from spso.problems import builtin
 from spso.spec.methods import Method, Uniform
-from spso.spec.problems import builtin
 from spso.studies.cell import Cell
 from spso.studies.results import Study
 from spso.studies.study import cell, run_study
 from spso.studies.tables import Table
+from spso.support.files import StrPath
 
 VARIABLES, PARTICLES = 10, 30
 FPGA_TRIALS = 1000

@@ -10,13 +10,13 @@ import spso
 from spso.design import Design
 from spso.paths import check_writable
 from spso.problem import Problem
-from spso.spec.errors import Error
-from spso.spec.files import StrPath
 from spso.spec.machine import Search
 from spso.spec.methods import Method
 from spso.studies.batches import run_cells
 from spso.studies.cell import Cell
 from spso.studies.results import Study
+from spso.support.errors import Error
+from spso.support.files import StrPath
 
 MOST_TRIALS = 100_000
 MOST_JOBS = 1024

@@ -16,8 +16,8 @@ from spso.boards.catalog import BOARDS, board
 from spso.boards.flow import Flow
 from spso.boards.retune import LUT_NAME
 from spso.boards.tools import run_tool
-from spso.spec.errors import CheckError, Error
 from spso.spec.link import PHASE_BITS, bit_step
+from spso.support.errors import CheckError, Error
 from tests.support.small_top import SmallTop
 
 QUICK = "ulx3s-25f", "icebreaker"

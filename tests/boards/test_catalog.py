@@ -4,10 +4,10 @@ from amaranth_boards.versa_ecp5 import VersaECP5Platform
 
 from spso.boards.catalog import BOARDS, Board, board
 from spso.boards.flow import Flow
-from spso.hdl.size import Size
-from spso.spec.errors import Error
+from spso.hdl.primitives.size import Size
 from spso.spec.link import bit_step
 from spso.spec.machine import Depth
+from spso.support.errors import Error
 
 
 @pytest.mark.parametrize("name", BOARDS)

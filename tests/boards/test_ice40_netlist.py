@@ -16,15 +16,15 @@ from spso.boards.tools import run_tool
 from spso.boards.transport import Read
 from spso.golden.arithmetic import apply
 from spso.hdl.arithmetic.catalog import operator
+from spso.hdl.export.verilog import to_verilog
 from spso.hdl.top import Top
-from spso.hdl.verilog import to_verilog
 from spso.sim.tools import environment
 from spso.spec.binary32 import to_floats
 from spso.spec.link import PHASE_BITS
 from spso.spec.machine import Depth
 from spso.spec.operations import Op
-from spso.spec.processes import run
 from spso.spec.registers import RegisterMap
+from spso.support.processes import run
 from tests.support.operators import Alone, assert_same_bits, hard_operands, patterns
 
 COUNT = 100

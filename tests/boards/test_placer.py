@@ -16,8 +16,8 @@ from spso.boards.placer.fabric import PAIR, ROW, TILE, Fabric, Kind
 from spso.boards.placer.packed import Packed
 from spso.boards.placer.seating import seat
 from spso.boards.tools import run_tool
-from spso.hdl.delay import delayed
-from spso.hdl.logic import registered
+from spso.hdl.primitives.delay import delayed
+from spso.hdl.primitives.logic import registered
 from tests.support.small_top import SmallTop
 
 pytestmark = pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable")

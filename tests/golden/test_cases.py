@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import differential_evolution
 
 import spso
-from spso.spec.problems import builtin
+from spso.problems import builtin
 from tests.support.cases import CASES, example
 
 

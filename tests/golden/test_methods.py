@@ -5,8 +5,8 @@ import pytest
 
 import spso
 from spso.golden.search import Trials
+from spso.problems import builtin
 from spso.spec.methods import DEFAULTS
-from spso.spec.problems import builtin
 from tests.support.plain_search import PlainSearch
 
 GENERAL = "chi=0.9,phi1=0..2,phi2=0.3,1.1,1.7"

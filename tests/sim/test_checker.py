@@ -8,9 +8,9 @@ from amaranth import Signal
 
 import spso
 from spso.golden.trace import show
-from spso.hdl.delay import delayed
 from spso.hdl.detection import personal
-from spso.hdl.perturbation_unit import PerturbationUnit
+from spso.hdl.perturbation.unit import PerturbationUnit
+from spso.hdl.primitives.delay import delayed
 from spso.hdl.swarm.particle_part import ParticlePart
 from spso.sim.checker import Checker
 from spso.sim.expectation import Due

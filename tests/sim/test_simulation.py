@@ -5,8 +5,8 @@ import pytest
 
 import spso
 from spso.golden.trace import first_difference
+from spso.problems import BUILTINS
 from spso.spec.machine import Depth
-from spso.spec.problems import BUILTINS
 from tests.support.cases import ROOT
 from tests.support.designs import builtin_design, check_every_cycle
 

@@ -4,8 +4,8 @@ import pytest
 import rattler
 
 from spso.sim import tools
-from spso.spec import files
-from spso.spec.errors import Error
+from spso.support import files
+from spso.support.errors import Error
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 import pytest
 
 from spso.sim import verilator
-from spso.spec import files
-from spso.spec.processes import ToolError
+from spso.support import files
+from spso.support.processes import ToolError
 
 VERILOG = "module double(input [7:0] a, output [8:0] y); assign y = a + a; endmodule"
 HARNESS = 'extern "C" int twice(int a) { Vtop top; top.a = a; top.eval(); return top.y; }'

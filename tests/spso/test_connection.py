@@ -17,10 +17,10 @@ from spso.golden.trace import Trace, first_difference
 from spso.hdl.top import Top
 from spso.running import Interrupted, Result
 from spso.sim.port import SimulatedBoard
-from spso.spec import progress
 from spso.spec.binary32 import to_words
-from spso.spec.errors import CheckError, Error
 from spso.spec.registers import Command, RegisterMap
+from spso.support import progress
+from spso.support.errors import CheckError, Error
 from tests.support.link import Line
 
 FOREVER = 2**32 - 1

@@ -14,8 +14,8 @@ import numpy as np
 
 from spso.golden.evaluate import evaluate
 from spso.problem import Problem
-from spso.spec.data import run_data
 from spso.spec.settings import Settings
+from spso.tracing.tables import run_data
 
 SPECIAL = np.array(
     [0.0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 1e-45, -1e-40, 2.0**-126, 3.4e38, -3e38, 0.5, -2.5],

@@ -1,8 +1,8 @@
 import dataclasses
 
 import spso
+from spso.problems import builtin
 from spso.sim.simulation import simulate
-from spso.spec.problems import builtin
 
 
 def builtin_design(name, dim=None, **options):

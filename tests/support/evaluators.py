@@ -15,12 +15,12 @@ from amaranth.lib.wiring import In, Out
 
 from spso.golden.evaluate import evaluate
 from spso.hdl.evaluators.interface import Feed
-from spso.hdl.verilog import to_verilog
+from spso.hdl.export.verilog import to_verilog
 from spso.sim.tools import environment
 from spso.spec.binary32 import to_words
 from spso.spec.machine import Depth
-from spso.spec.processes import run
 from spso.spec.settings import Settings
+from spso.support.processes import run
 
 INPUTS = layouts.StructLayout(
     {"reset": 1, "admit": 1, "valid": 1, "live": 1, "x": 32, "en": 1, "addr": 24, "data": 32}

@@ -5,8 +5,8 @@ from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.delay import delayed
 from spso.hdl.link.link import SLOWEST_BUS, Link
+from spso.hdl.primitives.delay import delayed
 from spso.spec.link import PHASE_BITS
 from spso.spec.machine import Depth
 

@@ -8,7 +8,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.sim import Simulator
 
-from spso.hdl.verilog import to_verilog
+from spso.hdl.export.verilog import to_verilog
 from spso.sim.verilator import library
 from spso.spec.binary32 import to_floats, to_words
 from spso.spec.operations import Kind

@@ -7,7 +7,7 @@ import z3
 
 from spso.boards.tools import run_tool
 from spso.hdl.arithmetic.catalog import operator
-from spso.hdl.verilog import to_verilog
+from spso.hdl.export.verilog import to_verilog
 from spso.spec.machine import Depth
 from spso.spec.operations import Op
 from tests.support.operators import Alone

@@ -7,8 +7,8 @@ from amaranth.sim import Simulator
 
 from spso.hdl.arithmetic.convert import Fixed, IntegerAdapter, float_to_integer, integer_to_float
 from spso.spec.binary32 import to_floats, to_words
-from spso.spec.errors import Error
 from spso.spec.machine import Depth
+from spso.support.errors import Error
 from tests.support.operators import EDGES, Bank, assert_same_bits, hard_fractions, patterns
 
 FORMATS = [

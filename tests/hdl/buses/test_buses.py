@@ -4,7 +4,7 @@ import pytest
 from cocotb_tools.check_results import get_results
 
 from spso.hdl.export.top import Top
-from spso.hdl.verilog import to_verilog
+from spso.hdl.export.verilog import to_verilog
 from spso.sim.cosimulation import cosimulate
 from tests.support import cores
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from spso.hdl.evaluators.compact import CompactEvaluator
-from spso.hdl.evaluators.pipeline import PipelineEvaluator
+from spso.hdl.evaluators.compact.evaluator import CompactEvaluator
+from spso.hdl.evaluators.pipeline.evaluator import PipelineEvaluator
 from spso.spec.machine import Depth
 from spso.spec.operations import Op
 from tests.support.battery import OPERATIONS, STRUCTURES, random_entry, special_points

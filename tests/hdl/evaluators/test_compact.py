@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from amaranth import Fragment, Module
 
-from spso.hdl.evaluators.compact import CompactEvaluator
+from spso.hdl.evaluators.compact.evaluator import CompactEvaluator
 from spso.hdl.evaluators.interface import Feed
 from spso.problem import Problem
+from spso.problems import BUILTINS, builtin
 from spso.spec.binary32 import to_word
-from spso.spec.data import run_data
 from spso.spec.graph import (
     Apply,
     Constant,
@@ -29,7 +29,7 @@ from spso.spec.graph import (
 )
 from spso.spec.machine import Depth
 from spso.spec.operations import Kind, Op
-from spso.spec.problems import BUILTINS, builtin
+from spso.tracing.tables import run_data
 from tests.support.cases import example
 from tests.support.evaluators import check_evaluator
 

@@ -3,8 +3,9 @@ import pytest
 
 from spso.hdl.arithmetic.catalog import operator
 from spso.hdl.evaluators.interface import Feed
-from spso.hdl.evaluators.pipeline import MOST_OPERATIONS, PipelineEvaluator
+from spso.hdl.evaluators.pipeline.evaluator import MOST_OPERATIONS, PipelineEvaluator
 from spso.problem import Problem
+from spso.problems import classic
 from spso.spec.binary32 import to_word
 from spso.spec.graph import (
     Apply,
@@ -22,7 +23,6 @@ from spso.spec.graph import (
 )
 from spso.spec.machine import Depth
 from spso.spec.operations import Op
-from spso.spec.problems import classic
 from tests.support.evaluators import check_evaluator
 
 SHALLOW, MEDIUM, DEEP, DEEPEST = Depth

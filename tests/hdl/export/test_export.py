@@ -7,7 +7,7 @@ import pytest
 import spso
 from spso.sim.tools import environment
 from spso.sim.verilator import library
-from spso.spec.processes import ToolError, run
+from spso.support.processes import ToolError, run
 from tests.support import cores
 from tests.support.cases import example
 

@@ -11,10 +11,10 @@ from spso.boards.serial_transport import SerialTransport
 from spso.boards.transport import FaultError, Read, Write
 from spso.sim import port
 from spso.sim.port import SimulatedBoard
-from spso.spec.errors import Error
 from spso.spec.link import FIRST_FRAME, FRAME_WORDS, IDLE, NEXT_FRAME, baud_rates
 from spso.spec.machine import Depth
 from spso.spec.registers import Status
+from spso.support.errors import Error
 from tests.support.link import FAULTS, REFUSED, WRITE_COUNT, Line, MemoryBoard, cut
 
 FULL_FRAME = 4 * FRAME_WORDS + 6

@@ -5,8 +5,8 @@ import pytest
 from amaranth.sim import Simulator
 
 from spso.hdl.link.uart import UartReceiver, UartTransmitter
-from spso.spec.errors import Error
 from spso.spec.link import PHASE_BITS, bit_step
+from spso.support.errors import Error
 
 BAUD = 3e6
 CLOCKS = [12e6, 12.1e6, 13.5e6, 17e6, 50e6]

@@ -1,0 +1,89 @@
+"""An order of a block's steps in which few values are alive at once.
+
+A graph may list a simulation's steps first, and only then a sum over all of them. Taken as it
+stands, that would keep a value from every step.
+"""
+
+from collections.abc import Iterable
+from heapq import heappop, heappush
+from typing import NamedTuple
+
+from spso.hdl.evaluators.compact.code import Place, Step
+
+_FEW_VALUES = 16  # not worth saving at the price of an order that interleaves independent chains
+_FEW_STEPS = 8
+
+
+class Dependences(NamedTuple):
+    """For each step, those whose results it reads and those that read its own.
+
+    Nothing else orders steps: only a loop's total is overwritten, by a step that depends on it.
+    """
+
+    sources: list[list[int]]
+    readers: list[list[int]]
+
+    @classmethod
+    def of(cls, steps: list[Step]) -> "Dependences":
+        writers: dict[Place, int] = {}
+        sources: list[list[int]] = []
+        readers: list[list[int]] = [[] for _ in steps]
+        for index, step in enumerate(steps):
+            sources.append(sorted({writers[p] for p in step.operands if p in writers}))
+            for source in sources[-1]:
+                readers[source].append(index)
+            writers[step.result] = index
+        return cls(sources, readers)
+
+
+def ordered(steps: list[Step]) -> list[Step]:
+    dependences = Dependences.of(steps)
+    spare = _peak(range(len(steps)), dependences) - _FEW_VALUES
+    if spare > 0 and _peak(order := _eager(dependences), dependences) < spare:
+        return [steps[index] for index in order]
+    return steps
+
+
+def _eager(dependences: Dependences) -> list[int]:
+    """Brings steps forward wherever a few of them are the end of a value."""
+    sources, readers = dependences
+    unread = [len(each) for each in readers]
+    order: dict[int, int] = {}  # each step's new place
+
+    def ending(value: int) -> list[int]:
+        """The value's remaining readers and all that they still need, if those are few."""
+        if value not in order or not 0 < unread[value] <= _FEW_STEPS:
+            return []
+        needed = [reader for reader in readers[value] if reader not in order]
+        for index in needed:
+            needed += [each for each in sources[index] if each not in order and each not in needed]
+            if len(needed) > _FEW_STEPS:
+                return []
+        return sorted(needed)
+
+    for first in range(len(sources)):
+        due = [] if first in order else [first]
+        candidates: list[tuple[int, int]] = []  # the oldest value first
+        while due or candidates:
+            for index in due:
+                order[index] = len(order)
+                for source in sources[index]:
+                    unread[source] -= 1
+                partners = (each for reader in readers[index] for each in sources[reader])
+                for value in {*sources[index], *partners}:
+                    heappush(candidates, (order.get(value, -1), value))
+            due = ending(heappop(candidates)[1]) if candidates else []
+    return list(order)
+
+
+def _peak(order: Iterable[int], dependences: Dependences) -> int:
+    """The most results that wait for a reader in the block."""
+    unread = [len(each) for each in dependences.readers]
+    alive = peak = 0
+    for index in order:
+        for source in dependences.sources[index]:
+            unread[source] -= 1
+            alive -= not unread[source]
+        alive += bool(unread[index])
+        peak = max(peak, alive)
+    return peak

@@ -1,0 +1,213 @@
+"""Where the values that no operator makes come from: registers, tables and buffers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import ceil
+from typing import Any, NamedTuple
+
+from amaranth import Cat, Module, Signal, Value
+
+from spso.hdl.arithmetic.convert import Fixed, integer_to_float
+from spso.hdl.arithmetic.operator import Operator
+from spso.hdl.dataflow.circuit import Circuit
+from spso.hdl.dataflow.timetable import Timetable
+from spso.hdl.evaluators.pipeline.timeline import Position, Rhythm, Sweep
+from spso.hdl.primitives.delay import LUT_RAM_WORDS, delayed
+from spso.hdl.primitives.logic import registered
+from spso.hdl.primitives.ram import Ram, ram_size, read_latency
+from spso.hdl.primitives.size import Size
+from spso.spec.graph import Extent, Rows
+from spso.spec.integers import index_width
+
+_LOGIC_ROM_WORDS = 64  # Yosys puts a longer table of constants in block RAM
+
+
+class DataSpace(NamedTuple):
+    """An evaluator's write port, and what its words hold at power-up."""
+
+    m: Module
+    port: Any
+    words: Mapping[int, Sequence[int]]
+
+    def register(self, address: int, width: int) -> Signal:
+        word = Signal(width, init=self.words[address][0], reset_less=True, name=f"data{address}")
+        with self.m.If(self.port.en & (self.port.addr == address)):
+            self.m.d.sync += word.eq(self.port.data)
+        return word
+
+
+class Wiring(NamedTuple):
+    """What a source can connect to."""
+
+    m: Module
+    x: Value
+    data: DataSpace
+    lengths: Mapping[str, Value]
+    circuit: Circuit
+    positions: Mapping[Sweep, Position]
+
+
+@dataclass(frozen=True)
+class Source(ABC):
+    """Gives the value of a step on the cycle that the timetable names."""
+
+    rhythm: Rhythm
+    step: int
+
+    def sweeps(self, times: Timetable) -> list[Sweep]:
+        return []
+
+    def size(self, times: Timetable) -> Size:
+        return Size()
+
+    @abstractmethod
+    def build(self, times: Timetable, to: Wiring) -> Value: ...
+
+    def _latency(self, words: int, width: int = 32) -> int:
+        """Of a memory. LUT RAM needs no second register."""
+        return read_latency(self.rhythm.feed.depth) if ram_size(width, words).brams else 1
+
+
+class Point(Source):
+    def size(self, times: Timetable) -> Size:
+        return Size(ffs=32 * (times.ready(self.step) - self.rhythm.feed.lead))
+
+    def build(self, times: Timetable, to: Wiring) -> Value:
+        return delayed(to.m, to.x, times.ready(self.step) - self.rhythm.feed.lead)
+
+
+@dataclass(frozen=True)
+class Word(Source):
+    """A scalar of the run-time data."""
+
+    address: int
+
+    def size(self, times: Timetable) -> Size:
+        return Size(luts=3, ffs=32)
+
+    def build(self, times: Timetable, to: Wiring) -> Value:
+        return to.data.register(self.address, 32)
+
+
+@dataclass(frozen=True)
+class Length(Source):
+    """A run-time length, as a float."""
+
+    rows: Rows
+
+    def size(self, times: Timetable) -> Size:
+        return length_converter(self.rhythm, self.rows).size
+
+    def build(self, times: Timetable, to: Wiring) -> Value:
+        to.m.submodules[f"length{self.step}"] = converter = length_converter(self.rhythm, self.rows)
+        count = registered(to.m, to.lengths[self.rows.name] + self.rows.offset)
+        to.m.d.comb += converter.operands[0].eq(count)
+        return converter.result
+
+
+@dataclass(frozen=True)
+class FirstRow(Source):
+    """Whether a vector is at its first element."""
+
+    epoch: int
+
+    def sweeps(self, times: Timetable) -> list[Sweep]:
+        return [Sweep(self.epoch, times.ready(self.step))]
+
+    def build(self, times: Timetable, to: Wiring) -> Value:
+        return to.positions[self.sweeps(times)[0]].active
+
+
+@dataclass(frozen=True)
+class Column(Source):
+    """A vector that is the same for every lane: constants, or the data column at an address."""
+
+    epoch: int
+    extent: Extent
+    contents: tuple[int, ...] | int
+
+    @property
+    def _words(self) -> int:
+        return 1 << self.rhythm.bits(self.extent)
+
+    def sweeps(self, times: Timetable) -> list[Sweep]:
+        return [Sweep(self.epoch, times.ready(self.step) - self._latency(self._words), self.extent)]
+
+    def size(self, times: Timetable) -> Size:
+        if isinstance(self.contents, tuple) and self._words <= _LOGIC_ROM_WORDS:
+            bits = times.flow.varying_bits(self.step)
+            return Size(luts=1.5 * ceil(self._words / LUT_RAM_WORDS) - 0.5, ffs=1) * bits
+        return _memory_size(32, self._words)
+
+    def build(self, times: Timetable, to: Wiring) -> Value:
+        address, port, bits = self.contents, to.data.port, self.rhythm.bits(self.extent)
+        init = to.data.words[address] if isinstance(address, int) else address
+        ram = Ram(to.m, f"table{self.step}", 32, self._words, self.rhythm.feed.depth, init)
+        if isinstance(address, int):
+            ram.write(port.en & (port.addr[bits:] == address >> bits), port.addr[:bits], port.data)
+        return ram.read(to.positions[self.sweeps(times)[0]].row, self._latency(self._words))
+
+
+@dataclass(frozen=True)
+class Store(Source):
+    """Keeps `rows` rows of each batch in flight, in a bank of its own.
+
+    They are read in the same or a later epoch: once, or a single row for each of `reads` rows.
+    """
+
+    written: int  # epochs
+    read: int
+    rows: int
+    reads: Extent
+
+    def sweeps(self, times: Timetable) -> list[Sweep]:
+        latency = self._latency(self._words(times), times.flow.steps[self.step].width)
+        return [
+            Sweep(self.written, times.start(self.step), self.rows),
+            Sweep(self.read, times.ready(self.step) - latency, self.rows),
+        ]
+
+    def size(self, times: Timetable) -> Size:
+        counters = Size(luts=2, ffs=2) * self._bank_bits(times)
+        return _memory_size(times.flow.steps[self.step].width, self._words(times)) + counters
+
+    def build(self, times: Timetable, to: Wiring) -> Value:
+        m, width, words = to.m, times.flow.steps[self.step].width, self._words(times)
+        writer, reader = (to.positions[sweep] for sweep in self.sweeps(times))
+
+        def address(at: Position) -> Value:
+            bank = Signal(self._bank_bits(times))
+            m.d.sync += bank.eq(bank + at.begins)
+            return Cat(at.lane, at.row, bank)
+
+        ram = Ram(m, f"store{self.step}", width, words, self.rhythm.feed.depth)
+        ram.write(writer.due, address(writer), *to.circuit.operands(self.step))
+        return ram.read(address(reader), self._latency(words, width))
+
+    def _words(self, times: Timetable) -> int:
+        lane_bits = index_width(self.rhythm.feed.lanes)
+        return 1 << lane_bits + self.rhythm.bits(self.rows) + self._bank_bits(times)
+
+    def _bank_bits(self, times: Timetable) -> int:
+        """Enough that a word's last read comes before its next write, for any lengths."""
+        row, fewest = self.rhythm.row, self.rhythm.fewest_rows
+        last_read = times.ready(self.step) - 1 + self.rhythm.feed.pace - 1
+        lifetime = last_read - times.start(self.step)
+        loops = self.read - self.written  # none of them longer than the time between batches
+        if isinstance(self.reads, Rows):
+            loops += 1
+        else:
+            lifetime += (self.reads - self.rows) * row
+        banks = max(loops, (lifetime + loops * (fewest - 1) * row) // (fewest * row) + 1)
+        return index_width(banks)
+
+
+def length_converter(rhythm: Rhythm, rows: Rows) -> Operator:
+    width = rhythm.graph.capacity(rows).bit_length()
+    return integer_to_float(Fixed(width, signed=False), rhythm.feed.depth)
+
+
+def _memory_size(width: int, words: int) -> Size:
+    size = ram_size(width, words)
+    return Size(size.luts, width, 0, size.brams)

@@ -1,0 +1,174 @@
+"""Turns a graph into a flow in which each vector is a stream, lanes innermost.
+
+An element of a vector then follows the one before it by a row of lanes. So a slice or an item is
+the same stream at another time, and a reduction is one operator that meets its own last result.
+"""
+
+from math import inf
+
+from spso.hdl.dataflow.flow import (
+    FIRST_FOLDED_CYCLE,
+    Arrival,
+    Buffer,
+    Flow,
+    Request,
+    Result,
+    Steady,
+    Step,
+    Use,
+)
+from spso.hdl.evaluators.interface import Feed
+from spso.hdl.evaluators.pipeline import sources
+from spso.hdl.evaluators.pipeline.epochs import Epochs
+from spso.hdl.evaluators.pipeline.timeline import Rhythm, first_cycle
+from spso.hdl.primitives.ram import read_latency
+from spso.spec.binary32 import to_word
+from spso.spec.graph import (
+    Apply,
+    Constant,
+    Count,
+    Data,
+    Extent,
+    Graph,
+    Input,
+    Item,
+    Node,
+    Reduce,
+    Rows,
+    Scan,
+    Slice,
+    kind,
+)
+from spso.spec.operations import Op
+
+# What leaves the first element of a reduction as it is, be it a zero of either sign.
+_IDENTITIES = {Op.ADD: -0.0, Op.MULTIPLY: 1.0, Op.MINIMUM: inf, Op.MAXIMUM: -inf}
+_LONGEST_LINE = 512  # words. An item that may have to wait for more is stored by itself.
+
+
+def feeds_back(graph: Graph, node: Node) -> bool:
+    """Whether a node's operator needs its own result of a row earlier."""
+    if isinstance(node, Reduce):
+        return graph.nodes[node.vector].extent not in (1, 2)
+    return isinstance(node, Scan) and node.extent != 1
+
+
+class Streams:
+    """The `flow` of a graph, its `sources`, and the step that is its `result`."""
+
+    def __init__(self, graph: Graph, feed: Feed) -> None:
+        self._graph, self._feed, self._epochs = graph, feed, Epochs(graph)
+        self.rhythm = Rhythm(graph, feed, self._longest_loops(), tuple(self._epochs.loops))
+        self.flow = Flow(feed.depth, feed.pace)
+        self.sources: list[sources.Source] = []
+        self._made: dict[tuple[int, int], Use] = {}  # by node and epoch
+        self._stored: dict[tuple[int, int, Extent], Use] = {}
+        for index, epoch in self._epochs.work:
+            self._made[index, epoch] = self._make(graph.nodes[index], epoch)
+        last = self._epochs.last
+        scores = tuple(self._stream(index, last) for index in graph.outputs.values())
+        last_coordinate = feed.lead + (feed.variables - 1) * self.rhythm.row
+        earliest = max(first_cycle(last), last_coordinate)
+        self.result = self.flow.add(Result(operands=scores, earliest=earliest)).step
+
+    def _longest_loops(self) -> tuple[Extent, ...]:
+        extents = [self._graph.nodes[index].extent for index, _ in self._epochs.work]
+        fixed = max([self._feed.variables, *(each for each in extents if isinstance(each, int))])
+        offsets = dict.fromkeys(self._epochs.loops, 0)
+        for extent in extents:
+            if isinstance(extent, Rows):
+                offsets[extent.name] = max(offsets.get(extent.name, 0), extent.offset)
+        return fixed, *(Rows(*each) for each in offsets.items())
+
+    def _make(self, node: Node, epoch: int) -> Use:
+        match node:
+            case Apply(op, operands, extent):
+                return self.flow.apply(op, *(self._stream(i, epoch, extent) for i in operands))
+            case Slice(vector, start):
+                return self._element(vector, self._stream(vector, epoch), start)
+            case Item(vector, index) if index < 0:
+                return self._from_end(vector, self._stream(vector, epoch - 1), index)
+            case Item(vector, index):
+                return self._item(vector, index, epoch)
+            case Scan(op, vector):
+                values = self._stream(vector, epoch)
+                return self._scan(op, values, epoch) if feeds_back(self._graph, node) else values
+            case Reduce():
+                return self._reduce(node, epoch - bool(self._epochs.ended_loop(node)))
+            case _:
+                return self._leaf(node, epoch)
+
+    def _leaf(self, node: Input | Data | Constant | Count, epoch: int) -> Use:
+        tabled = first_cycle(epoch) + read_latency(self._feed.depth)
+        match node:
+            case Input():
+                arrival = max(self._feed.lead, FIRST_FOLDED_CYCLE * (self._feed.pace > 1))
+                return self._source(Arrival(earliest=arrival), sources.Point)
+            case Count(rows):
+                settled = 1 + sources.length_converter(self.rhythm, rows).latency
+                return self._source(Steady(earliest=settled), sources.Length, rows)
+            case Constant(words, None):
+                return self.flow.constant(*words)
+            case Constant(words, extent):
+                request = Request(earliest=tabled, choices=frozenset(words))
+                return self._source(request, sources.Column, epoch, extent, words)
+            case Data(name, column, extent):
+                address = self._graph.layout.columns[name, column]
+                if extent is None:
+                    return self._source(Steady(), sources.Word, address)
+                return self._source(
+                    Request(earliest=tabled), sources.Column, epoch, extent, address
+                )
+
+    def _source(self, step: Step, source: type[sources.Source], *details: object) -> Use:
+        use = self.flow.add(step)
+        self.sources.append(source(self.rhythm, use.step, *details))
+        return use
+
+    def _stream(self, index: int, epoch: int, along: Extent | None = None) -> Use:
+        """A node's value in an epoch; a scalar's is repeated for every row `along` a vector."""
+        node, home = self._graph.nodes[index], self._epochs.homes.get(index, epoch)
+        made, reads = self._made[index, home], node.extent or along or 1
+        if index in self._epochs.steady or (home == epoch and reads == (node.extent or 1)):
+            return made
+        if (index, epoch, reads) not in self._stored:
+            details = home, epoch, node.extent or 1, reads
+            self._stored[index, epoch, reads] = self._store(made, kind(node).value, *details)
+        return self._stored[index, epoch, reads]
+
+    def _store(
+        self, value: Use, width: int, written: int, read: int, rows: Extent, reads: Extent
+    ) -> Use:
+        # The reader's sweep cannot begin before its own epoch does.
+        gap = max(1, first_cycle(read) - first_cycle(written)) + read_latency(self._feed.depth)
+        buffer = Buffer(operands=(value,), width=width, earliest=first_cycle(written), gap=gap)
+        return self._source(buffer, sources.Store, written, read, rows, reads)
+
+    def _element(self, vector: int, values: Use, row: int) -> Use:
+        return values if vector in self._epochs.steady else values.later(row * self.rhythm.row)
+
+    def _item(self, vector: int, index: int, epoch: int) -> Use:
+        item = self._element(vector, self._stream(vector, epoch), index)
+        waiting = (self.rhythm.fewest_rows - index) * self._feed.lanes
+        if waiting > _LONGEST_LINE and vector not in self._epochs.steady:
+            return self._store(item, 32, epoch, epoch, 1, 1)
+        return item
+
+    def _from_end(self, vector: int, values: Use, index: int) -> Use:
+        """An element counted from the end. That of a run-time length is in the next epoch."""
+        extent = self._graph.nodes[vector].extent
+        assert extent is not None
+        rows = 1 + extent.offset if isinstance(extent, Rows) else extent
+        return values.later((rows + index) * self.rhythm.row)
+
+    def _scan(self, op: Op, values: Use, epoch: int) -> Use:
+        first = self._source(Request(earliest=first_cycle(epoch), width=1), sources.FirstRow, epoch)
+        return self.flow.accumulate(op, to_word(_IDENTITIES[op]), values, first, self.rhythm.row)
+
+    def _reduce(self, node: Reduce, epoch: int) -> Use:
+        values = self._stream(node.vector, epoch)
+        if feeds_back(self._graph, node):
+            return self._from_end(node.vector, self._scan(node.op, values, epoch), -1)
+        if self._graph.nodes[node.vector].extent == 1:
+            return values
+        return self.flow.apply(node.op, values, self._element(node.vector, values, 1))

@@ -1,0 +1,1 @@
+"""The simultaneous-perturbation unit of the paper's figure 9."""

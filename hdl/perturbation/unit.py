@@ -1,0 +1,147 @@
+# amaranth: UnusedElaboratable=no
+"""The simultaneous-perturbation unit of the paper's figure 9: evaluates points and their probes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from amaranth import Module, Mux, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from spso.hdl.dataflow.formula import Term
+from spso.hdl.evaluators.compact.evaluator import CompactEvaluator
+from spso.hdl.evaluators.external import ExternalEvaluator
+from spso.hdl.evaluators.interface import Evaluator, Feed
+from spso.hdl.evaluators.pipeline.evaluator import PipelineEvaluator
+from spso.hdl.primitives import channels
+from spso.hdl.primitives.delay import delayed
+from spso.hdl.primitives.logic import cleared, following, forward_writes, registered, times
+from spso.hdl.primitives.ports import outside_objective, write_port
+from spso.hdl.primitives.ram import spare_stage
+from spso.hdl.swarm.sequencer import Batching
+from spso.spec.machine import Machine
+from spso.spec.settings import Settings
+
+EVALUATORS: Mapping[str, Any] = {
+    "pipeline": PipelineEvaluator,
+    "compact": CompactEvaluator,
+    "external": ExternalEvaluator,
+}
+_DISTANCE = 2  # clocks for `admit` to reach the evaluators that the sequencer does not watch
+
+
+def gradient_step(f: Term, f_probe: Term, factors: Mapping[str, Term]) -> Term:
+    """`-a * (f(x + c*s) - f(x)) / (c*s)`, with a gradient of 0 where that is not finite.
+
+    The particle parts carry it out, and add `c*s`, so that a small machine needs only one adder.
+    """
+    rise = f_probe - f
+    gradient = rise * factors["per_c"] if "per_c" in factors else rise / factors["last_c"]
+    return factors["minus_a"] * gradient.is_finite().choose(gradient, 0.0)
+
+
+def new_evaluator(machine: Machine, defaults: Settings, feed: Feed) -> Evaluator:
+    graph = machine.search.graph
+    if graph is None:
+        return ExternalEvaluator(feed, machine.search.maximize)
+    return EVALUATORS[machine.evaluator](graph, feed, defaults.data_words(graph))
+
+
+class PerturbationUnit(wiring.Component):
+    """One evaluator for each part. A particle's point and its probe take neighbouring lanes.
+
+    Scores leave on the clock on which the evaluator gives them, labelled by counting.
+    """
+
+    clear: Signal
+    active: Signal
+    admit: Signal
+    ready: Signal
+    points: Any
+    scores: Any
+    data: Any
+    outside: Any
+
+    def __init__(
+        self, machine: Machine, defaults: Settings, feed: Feed, batching: Batching
+    ) -> None:
+        self._machine, self._batching = machine, batching
+        parts, graph = machine.built_parts, machine.search.graph
+        distant = replace(feed, lead=feed.lead - _DISTANCE)
+        self.evaluators = [
+            new_evaluator(machine, defaults, distant if index else feed) for index in range(parts)
+        ]
+        members = {
+            "clear": In(1),
+            "active": In(1),
+            "admit": In(1),
+            "ready": Out(1),
+            "points": In(channels.points(machine)).array(parts),
+            "scores": Out(channels.scores(machine)).array(parts),
+            "data": In(write_port(graph.layout.size if graph else 0)),
+        }
+        super().__init__(members | ({} if graph else {"outside": Out(outside_objective())}))
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        stage = spare_stage(self._machine.depth)
+        m.d.comb += self.ready.eq(self.evaluators[0].ready)
+        for index, evaluator in enumerate(self.evaluators):
+            lane = Module()
+            m.submodules[f"lane{index}"] = cleared(m, lane, self.clear)
+            lane.d.comb += evaluator.admit.eq(
+                delayed(lane, self.admit, _DISTANCE * (index > 0), reset=True)
+            )
+            self._interleave(lane, self.points[index], evaluator.point)
+            self._label(lane, evaluator.score, self.scores[index])
+            if isinstance(evaluator, ExternalEvaluator):
+                m.submodules.evaluator = evaluator
+                m.d.comb += evaluator.abandon.eq(~self.active)
+                wiring.connect(m, evaluator.outside, wiring.flipped(self.outside))
+            else:
+                lane.submodules.evaluator = evaluator
+                forward_writes(m, self.data, evaluator.data, stage)
+        return m
+
+    def _interleave(self, m: Module, moved: Any, point: Any) -> None:
+        particle = moved.payload
+        if not self._machine.search.method.probes:
+            m.d.comb += [point.valid.eq(moved.valid), point.live.eq(particle.live)]
+            m.d.comb += point.x.eq(particle.x)
+            return
+        fold = self._machine.fold
+        wait = Signal(range(fold + 1))  # until the probe's turn
+        m.d.sync += wait.eq(Mux(moved.valid, fold, Mux(wait == 0, 0, wait - 1)))
+        m.d.sync += point.valid.eq(moved.valid | (wait == 1))
+        m.d.comb += [
+            point.live.eq(registered(m, particle.live & (moved.valid | particle.probing))),
+            point.x.eq(registered(m, Mux(moved.valid, particle.x, particle.probe))),
+        ]
+
+    def _label(self, m: Module, score: Any, labelled: Any) -> None:
+        machine, out = self._machine, labelled.payload
+        lanes = self._batching.lanes * self._batching.batches
+        turn, local = Signal(range(machine.turns)), Signal(range(lanes))
+        round_, first, parity = Signal(range(machine.rounds)), Signal(init=1), Signal(init=1)
+        last_turn = turn == machine.turns - 1
+        with m.If(score.valid):
+            m.d.sync += turn.eq(following(turn, machine.turns))
+        with m.If(score.valid & last_turn):
+            m.d.sync += local.eq(following(local, lanes))
+            with m.If(local == lanes - 1):
+                m.d.sync += round_.eq(following(round_, machine.rounds))
+                with m.If(round_ == machine.rounds - 1):
+                    m.d.sync += [first.eq(0), parity.eq(~parity)]
+        m.d.comb += [
+            labelled.valid.eq(score.valid & (local < machine.share)),
+            out.value.eq(score.value),
+            out.violation.eq(score.violation),
+            out.of_probe.eq(turn),
+            out.closing.eq(last_turn & (local == machine.share - 1)),
+            out.first.eq(first),
+            out.parity.eq(parity),
+            out.round.eq(round_),
+            out.local.eq(local),
+            out.slot.eq(times(round_, machine.share) + local),
+        ]

@@ -1,0 +1,1 @@
+"""RAMs, delay lines, small logic and the interfaces that the units share."""

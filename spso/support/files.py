@@ -1,0 +1,61 @@
+"""Files that appear whole or not at all, and the cache of slow products."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from spso.support.errors import Error
+
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def writing(path: StrPath) -> Iterator[Path]:
+    """Yields a scratch path to write, which replaces `path` if the block ends well."""
+    path = Path(path)
+    with _blaming(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch = TemporaryDirectory(prefix=".spso-", dir=path.parent)
+    with scratch:
+        draft = Path(scratch.name, path.name)
+        yield draft
+        with _blaming(path):
+            draft.replace(path)
+
+
+def cache_folder(name: str) -> Path:
+    folder = user_cache_path("spso") / name
+    with _blaming(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def cached(name: str, key: str, fill: Callable[[Path], object]) -> Path:
+    """The folder that `fill` made for `key`. Only a finished one is ever reused."""
+    entry = cache_folder(name) / hashlib.sha256(key.encode()).hexdigest()[:24]
+    finished = entry / ".finished"
+    if not finished.exists():
+        with _blaming(entry):
+            lock = FileLock(entry.with_suffix(".lock")).acquire()
+        with lock:
+            if not finished.exists():  # another command may have made it while we waited
+                shutil.rmtree(entry, ignore_errors=True)
+                entry.mkdir()
+                fill(entry)
+                finished.touch()
+    return entry
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Error(f"cannot write {path}: {error.strerror}") from error

@@ -1,0 +1,172 @@
+"""A user's function, its arguments and its constraints, as one call on real or traced values."""
+
+import copy
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spso.bounds import numbers
+from spso.support.errors import Error
+from spso.tracing.array import Traced, call, is_truth
+from spso.tracing.blame import defined, mistake
+
+_EQUALITY = (
+    "an equality constraint is not supported, since a swarm never lands on it; add w*abs(h) to the "
+    "objective, or use it to eliminate a variable"
+)
+_UNKNOWN = 'a constraint must be a function, {"type": "ineq", "fun": f} or a SciPy constraint'
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """Met where `lower <= function(x, *args) <= upper`. A `plain` one is called as `fun` is."""
+
+    function: Callable[..., Any]
+    lower: Any = -np.inf
+    upper: Any = 0.0
+    args: tuple[Any, ...] = ()
+    plain: bool = False
+
+    @classmethod
+    def of(cls, given: Any) -> "Constraint":
+        if callable(given):
+            return cls(given, plain=True)
+        if isinstance(given, dict):
+            kind = str(given.get("type")).lower()
+            if kind == "ineq" and callable(given.get("fun")):
+                return cls(given["fun"], 0.0, np.inf, tuple(given.get("args", ())))
+            raise Error(_EQUALITY if kind == "eq" else _UNKNOWN)
+        if not hasattr(given, "lb"):
+            raise Error(_UNKNOWN)
+        lower, upper = (numbers(side, "a constraint's limits") for side in (given.lb, given.ub))
+        if np.any(lower == upper):
+            raise Error(_EQUALITY)
+        if not np.all(lower < upper):
+            raise Error("a constraint's lb must be below its ub; use -np.inf or np.inf for none")
+        if hasattr(given, "A"):
+            matrix = np.array(given.A.toarray() if hasattr(given.A, "toarray") else given.A)
+            return cls(lambda x: matrix @ x, lower, upper)
+        return cls(getattr(given, "fun", lambda x: x), lower, upper)
+
+    def excesses(self, result: Any) -> Iterator[Any]:
+        """Arrays that are positive where a limit is passed."""
+        parts = result if isinstance(result, list | tuple) else [result]
+        if any(part is None or is_truth(part) for part in parts):
+            advice = "return a number that is <= 0 where it is met, such as a - b for a <= b"
+            raise mistake(
+                f"a constraint returned None or a truth; {advice}", defined(self.function)
+            )
+        if np.size(self.lower) > 1 or np.size(self.upper) > 1:
+            parts = [call(np.hstack, parts)]
+        for values in (call(np.ravel, part) for part in parts):
+            for limit, sign in (self.upper, 1), (self.lower, -1):
+                limit = np.broadcast_to(np.ravel(limit), _elements(values))
+                if (finite := np.isfinite(limit)).any():
+                    yield sign * (values[finite] - limit[finite])
+
+
+class Objective:
+    """`values` holds the numbers among `args` and `data`, by name."""
+
+    def __init__(
+        self,
+        fun: Callable[..., Any],
+        args: Any,
+        data: Mapping[str, Any],
+        constraints: Any,
+        maximize: bool,
+        vectorized: bool,
+    ) -> None:
+        self.fun, self.maximize, self.vectorized = fun, maximize, vectorized
+        listed = constraints if isinstance(constraints, list | tuple) else [constraints]
+        self.constraints = [Constraint.of(given) for given in listed if given is not None]
+        spread = isinstance(args, list) and len(args) > 1 and len(args) == len(_parameters(fun))
+        args = args if isinstance(args, tuple) or spread else (args,)
+        self.args = dict(zip(_argument_names(fun, len(args)), args, strict=True))
+        if twice := sorted(self.args.keys() & data.keys()):
+            raise Error(f"{twice[0]!r} is given in both args and data; give it once")
+        self.values = {name: value for name, value in self.args.items() if _is_numeric(value)}
+        self.values |= data
+        plain = [constraint.function for constraint in self.constraints if constraint.plain]
+        for name in data:
+            if not any(_takes(function, name) for function in (fun, *plain)):
+                advice = f"add it, as in def f(x, {name}), or take it out of data"
+                raise mistake(f"the objective has no parameter {name!r}; {advice}", defined(fun))
+
+    def real(self, name: str) -> Any:
+        """A value as the real function gets it: a copy, since it may be written to."""
+        value = self.values[name]
+        as_given = np.isscalar(value) or (name in self.args and isinstance(value, list | tuple))
+        return copy.deepcopy(value) if as_given else np.array(value)[()]
+
+    @property
+    def functions(self) -> list[Any]:
+        return [self.fun, *self.args.values(), *(c.function for c in self.constraints)]
+
+    def __call__(self, x: Any, values: Mapping[str, Any], company: Any = None) -> dict[str, Any]:
+        """The graph's outputs at `x`. A vectorized function gets the point `company` too."""
+        batch = x[None] if company is None else np.stack([x, company])
+        args = [values.get(name, value) for name, value in self.args.items()]
+        keywords = {k: v for k, v in values.items() if k not in self.args and _takes(self.fun, k)}
+        value = self.fun((batch if self.vectorized else x).copy(), *args, **keywords)
+        value = self._first(value, _elements(batch[:, 0]) if self.vectorized else 1)
+        outputs = {"value": -1 * value if self.maximize else value}
+        for constraint in self.constraints:
+            function, plain = constraint.function, constraint.plain
+            named = {
+                k: v for k, v in {**self.args, **values}.items() if plain and _takes(function, k)
+            }
+            point = x[None] if plain and self.vectorized else x
+            worst = outputs.get("violation", 0.0)
+            for excess in constraint.excesses(function(point.copy(), *constraint.args, **named)):
+                worst = call(np.maximum, worst, call(np.max, excess))
+            outputs["violation"] = worst
+        return outputs
+
+    def _first(self, result: Any, expected: int) -> Any:
+        values = call(np.ravel, None if isinstance(result, tuple) and result[1:] else result)
+        where = defined(self.fun)
+        if values.dtype.kind not in "biufc":
+            got = "nothing" if result is None else f"a {type(result).__name__}"
+            raise mistake(f"the objective returned {got}; return a number", where)
+        if (count := _elements(values)) != expected:
+            need = "one for each row of x" if self.vectorized else "one"
+            advice = f"for residuals r, return np.sum(r**2{', axis=1' * self.vectorized})"
+            raise mistake(f"the objective returned {count} values, not {need}; {advice}", where)
+        return values[0] if isinstance(values, Traced) else values[0] * 1.0
+
+
+def _elements(vector: Any) -> int:
+    """Its length, without the trace taking the graph to depend on that."""
+    return len(vector.cells if isinstance(vector, Traced) else vector)
+
+
+def _is_numeric(value: Any) -> bool:
+    """Whether it is numbers and nothing more, unlike a named tuple, a data frame or a flag."""
+    is_series = hasattr(value, "to_numpy") and np.ndim(value) == 1
+    try:
+        plain = np.isscalar(value) or type(value) in (np.ndarray, list, tuple) or is_series
+        return plain and np.asarray(value).dtype.kind in "iuf" and np.size(value) > 0
+    except (TypeError, ValueError):
+        return False
+
+
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """Those after `x`."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        return []
+    return parameters[1:]
+
+
+def _takes(function: Callable[..., Any], name: str) -> bool:
+    return any(p.name == name or p.kind is p.VAR_KEYWORD for p in _parameters(function))
+
+
+def _argument_names(function: Callable[..., Any], count: int) -> list[str]:
+    names = [p.name for p in _parameters(function) if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    return [names[index] if index < len(names) else f"arg{index}" for index in range(count)]
