@@ -13,15 +13,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spso.golden.arithmetic import apply
+from spso.golden.recurrence import Recurrence, delayed, look_up
 from spso.spec.binary32 import Floats, to_floats, to_words
 from spso.spec.graph import (
     Apply,
+    Carry,
     Constant,
     Count,
     Data,
     Graph,
     Input,
     Item,
+    Lookup,
     Node,
     Reduce,
     Rows,
@@ -65,7 +68,7 @@ def evaluate(
 
 class _Task(NamedTuple):
     place: int
-    function: Callable[..., Array]
+    function: Callable[..., Any]
     operands: tuple[int, ...]
     freed: list[int]  # the values that nothing later reads
 
@@ -79,7 +82,15 @@ class _Plan:
         self.sources: list[tuple[int, Input | Data]] = []
         self.tasks: list[_Task] = []
         last_reader: dict[int, _Task] = {}
-        for place, node in enumerate(graph.nodes):
+        for members in graph.order:
+            place, node = members[0], graph.nodes[members[0]]
+            if len(members) > 1 or place in operands(node):
+                loop = _recurrence(graph, members, rows)
+                self.tasks.append(_Task(place, loop, loop.inputs, []))
+                last_reader |= dict.fromkeys(loop.inputs, self.tasks[-1])
+                # Every member is taken out of the result, which stands in the first one's place.
+                self.tasks += [_Task(m, itemgetter(m), (place,), []) for m in reversed(members)]
+                continue
             match node:
                 case Input() | Data():
                     self.sources.append((place, node))
@@ -124,6 +135,15 @@ def _plan(graph: Graph, rows: Mapping[str, int]) -> _Plan:
     return plan
 
 
+def _recurrence(graph: Graph, members: list[int], rows: Mapping[str, int]) -> Recurrence:
+    nodes = {place: graph.nodes[place] for place in members}
+    return Recurrence(
+        {place: operands(node) for place, node in nodes.items()},
+        {place: _function(node, rows) for place, node in nodes.items() if type(node) is not Carry},
+        trips=length(nodes[members[0]].extent or 1, rows),
+    )
+
+
 def _function(node: Node, rows: Mapping[str, int]) -> Callable[..., Array]:
     match node:
         case Apply(op):
@@ -132,6 +152,10 @@ def _function(node: Node, rows: Mapping[str, int]) -> Callable[..., Array]:
             return itemgetter(slice(start, start + length(extent, rows)))
         case Item(_, index):
             return itemgetter(index)
+        case Carry():
+            return delayed
+        case Lookup():
+            return look_up
         case Reduce(op):
             return partial(_reduce, op)
         case _:

@@ -2,14 +2,18 @@
 
 A node refers to another by its place in the list. A vector has one axis, which stays an axis: its
 length costs time, not operators. Everything that changes bits is settled before a graph is made.
+
+A loop is vectors too. Element `n` of each is its value on trip `n`, and a `Carry` hands a value on
+from one trip to the next. Only a `Carry` may refer to a later node.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from spso.spec.integers import index_width
 from spso.spec.operations import Kind, Op
+from spso.spec.ordering import components
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,32 @@ class Scan:
     extent: Extent
 
 
-Node = Input | Data | Constant | Count | Apply | Slice | Item | Reduce | Scan
+@dataclass(frozen=True)
+class Carry:
+    """A loop's carried float: the scalar `initial`, and then `following` one element late.
+
+    `following` is a vector of the same extent. Where it depends on this node, every node on the way
+    is an `Apply`, a `Lookup` or a `Carry` of that extent, and together they are a *recurrence*.
+    """
+
+    initial: int
+    following: int
+    extent: Extent
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """`table[int(index)]`, elementwise in `index`. NaN unless `0 <= index < len(table)`.
+
+    `table` is a vector `Constant` or `Data`, of any extent. It is read at random, not in order.
+    """
+
+    table: int
+    index: int
+    extent: Extent | None = None
+
+
+Node = Input | Data | Constant | Count | Apply | Slice | Item | Reduce | Scan | Carry | Lookup
 
 
 def operands(node: Node) -> tuple[int, ...]:
@@ -112,8 +141,26 @@ def operands(node: Node) -> tuple[int, ...]:
             return node.operands
         case Slice() | Item() | Reduce() | Scan():
             return (node.vector,)
+        case Carry():
+            return node.initial, node.following
+        case Lookup():
+            return node.table, node.index
         case _:
             return ()
+
+
+def with_operands(node: Node, places: Sequence[int]) -> Node:
+    match node:
+        case Apply():
+            return replace(node, operands=tuple(places))
+        case Slice() | Item() | Reduce() | Scan():
+            return replace(node, vector=places[0])
+        case Carry():
+            return replace(node, initial=places[0], following=places[1])
+        case Lookup():
+            return replace(node, table=places[0], index=places[1])
+        case _:
+            return node
 
 
 def kind(node: Node) -> Kind:
@@ -166,6 +213,12 @@ class Graph:
         if isinstance(extent, int):
             return extent
         return next(f.capacity for f in self.fields if f.name == extent.name) + extent.offset
+
+    @cached_property
+    def order(self) -> list[list[int]]:
+        """The nodes that the outputs need, alone or by recurrence, each after its operands."""
+        reads = [operands(node) for node in self.nodes]
+        return components(reads, self.outputs.values())
 
     @cached_property
     def layout(self) -> DataLayout:

@@ -95,8 +95,10 @@ class Streams:
                 return self._scan(op, values, epoch) if feeds_back(self._graph, node) else values
             case Reduce():
                 return self._reduce(node, epoch - bool(self._epochs.ended_loop(node)))
-            case _:
+            case Input() | Data() | Constant() | Count():
                 return self._leaf(node, epoch)
+            case _:
+                raise NotImplementedError(node)
 
     def _leaf(self, node: Input | Data | Constant | Count, epoch: int) -> Use:
         tabled = first_cycle(epoch) + read_latency(self._feed.depth)
