@@ -13,6 +13,8 @@ from spso.boards.pll import Clock
 from spso.hdl.primitives.sharing import GENERAL
 from spso.support.errors import Error
 
+JITTER = 0.02  # of a period, kept in hand: a PLL's edges wander, and nextpnr assumes they do not
+
 
 @dataclass(frozen=True)
 class Family:
@@ -34,7 +36,7 @@ class Family:
 
     def safe_mhz(self, reported: float) -> float:
         """A clock that is surely met. The log rounds its figure to 0.01 MHz, perhaps upwards."""
-        mhz = 1000 / (1000 / (reported - 0.005) + self.unseen_ns)
+        mhz = (1 - JITTER) * 1000 / (1000 / (reported - 0.005) + self.unseen_ns)
         return min(math.floor(mhz * 100) / 100, self.ceiling_mhz)
 
 

@@ -36,6 +36,8 @@ def test_the_clock_found_is_just_under_fmax(name, tmp_path):
     out = tmp_path / "dépôt with spaces"
     built = run_flow(flow(name), None, out)
     assert 0.95 * built.fmax_mhz < built.clock_mhz <= built.fmax_mhz
+    routed = re.findall(r"Max frequency .*: ([\d.]+) MHz", (out / "routing.log").read_text())[-1]
+    assert built.fmax_mhz <= 0.98 * float(routed)
     assert built.bitstream.parent == out and built.bitstream.stat().st_size > 10_000
     assert built.brams == 1 and built.ffs >= 16 + PHASE_BITS and built.luts >= 2 * PHASE_BITS
     assert "Critical path" in (out / "critical-path.txt").read_text()
