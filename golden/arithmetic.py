@@ -33,7 +33,7 @@ def _maximum(a: Floats, b: Floats) -> Floats:
     return np.where((b > a) | np.isnan(b), b, a)
 
 
-def _spread(a: Floats, b: Floats) -> Floats:
+def _short_multiply(a: Floats, b: Floats) -> Floats:
     exact = np.asarray(np.multiply(_coarse(a), _coarse(b), dtype=np.float64))
     exact.view(np.int64)[...] &= -1 << 29  # leaves 24 of its 53 bits
     exact[np.abs(exact) < _SMALLEST_NORMAL] = 0
@@ -72,5 +72,5 @@ _FUNCTIONS: dict[Op, Callable[..., NDArray[Any]]] = {
     Op.LOGICAL_OR: np.logical_or,
     Op.LOGICAL_NOT: np.logical_not,
     Op.WHERE: np.where,
-    Op.SPREAD: _spread,
+    Op.SHORT_MULTIPLY: _short_multiply,
 }

@@ -104,7 +104,7 @@ class Swarms:
 
     def spread(self, fraction: ArrayLike) -> Floats:
         """About `fraction` of the width of the box."""
-        return apply(Op.SPREAD, self.upper - self.lower, np.asarray(fraction, np.float32))
+        return apply(Op.SHORT_MULTIPLY, self.upper - self.lower, np.asarray(fraction, np.float32))
 
     def scatter(self, draw: Draw) -> Floats:
         return self.lower + self.spread(uniform(draw))

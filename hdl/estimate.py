@@ -32,9 +32,9 @@ def engine_size(plan: Plan) -> Size:
     part += Size(luts=score - 34, ffs=2 * score - 68) + Size(ffs=score) * (machine.rounds > 1)
     if search.method.probes:
         part += Size(luts=60, ffs=60)
-    if machine.spread > 1:
+    if machine.group_size > 1:
         loans = len(BORROWED.get(search.method.name, ()))
-        part += Size(luts=32 * 0.7 * (machine.spread - 1), ffs=32) * loans
+        part += Size(luts=32 * 0.7 * (machine.group_size - 1), ffs=32) * loans
 
     group = _GROUP + for_group
     if machine.rounds > 1:
@@ -55,7 +55,9 @@ def _tables(plan: Plan) -> Size:
     words = search.variables * slots
     # Borrowed bests are read a clock early if they have to cross to another part.
     particles = [inputs[name] for name in ("x", "p") if name in inputs]
-    particles += [inputs[n] - (machine.spread > 1) for n in BORROWED.get(search.method.name, ())]
+    particles += [
+        inputs[n] - (machine.group_size > 1) for n in BORROWED.get(search.method.name, ())
+    ]
     lower, upper = ([inputs[n] for n in inputs if n.startswith(s)] for s in ("lower", "upper"))
     positions = read_ports(particles, machine)
     bounds = read_ports(lower, machine) + read_ports(upper, machine)

@@ -31,7 +31,7 @@ class Plan:
         self.part, self.detection = PartTiming(machine), DetectionTiming(machine)
         self.batching = self._batching()
         lead = self.part.point + machine.search.method.probes  # a clock to interleave them
-        lanes = self.batching.lanes * machine.turns
+        lanes = self.batching.lanes * machine.points_per_particle
         self.feed = Feed(machine.search.variables, lanes, machine.fold, lead, machine.depth)
         self.evaluator = new_evaluator(machine, defaults, self.feed)
 
@@ -46,13 +46,16 @@ class Plan:
             machine.search.graph, machine.depth, machine.fold
         )
         shortest = ceiling(generator_loop(machine.depth), machine.beat)
-        shortest = max(shortest, ceiling(usable.start, machine.turns))
-        longest = max(shortest, min(usable[-1] // machine.turns, 4 * shortest + machine.share))
+        shortest = max(shortest, ceiling(usable.start, machine.points_per_particle))
+        longest = max(
+            shortest,
+            min(usable[-1] // machine.points_per_particle, 4 * shortest + machine.slots_per_round),
+        )
         # The detection unit needs time between rounds.
         spacing = self.detection.spacing if machine.rounds > 1 else 0
         needed = ceiling(spacing, machine.search.variables * machine.beat)
         sizes = range(shortest, longest + 1)
-        options = (Batching(lanes, ceiling(machine.share, lanes)) for lanes in sizes)
+        options = (Batching(lanes, ceiling(machine.slots_per_round, lanes)) for lanes in sizes)
         spaced = [option for option in options if option.lanes * option.batches >= needed]
         return min(spaced, key=self._expense, default=Batching(needed, 1))
 
@@ -83,8 +86,8 @@ class Schedule:
         machine, plan, detection = self.machine, self.plan, self.plan.detection
         lanes, batches = plan.batching.lanes, plan.batching.batches
         interval = max(self.evaluation.interval, machine.search.variables * lanes * machine.beat)
-        last_batch, last_lane = divmod(machine.share - 1, lanes)
-        closing = self.score(last_lane, machine.turns - 1) + round_latency(machine)
+        last_batch, last_lane = divmod(machine.slots_per_round - 1, lanes)
+        closing = self.score(last_lane, machine.points_per_particle - 1) + round_latency(machine)
         free = CLEARING + machine.rounds * batches * STIRS * lanes * machine.beat
         credits = deque([0] * machine.rounds)
         for iteration in count(1):

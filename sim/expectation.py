@@ -87,7 +87,7 @@ class Expectation:
         words |= {name: to_words(array[0]).tolist() for name, array in scored.items()}
         for turn in rounds:
             for part, local in product(
-                range(self._machine.built_parts), range(self._machine.share)
+                range(self._machine.built_parts), range(self._machine.slots_per_round)
             ):
                 self._particle(turn, part, local, words, stepped[0])
             self._bests(turn, words, ranks)
@@ -97,14 +97,14 @@ class Expectation:
     def _particle(self, turn: Round, part: int, local: int, words: Any, stepped: Any) -> None:
         machine, schedule, swarms, due = self._machine, self._schedule, self._swarms, self._due
         plan, search = schedule.plan, machine.search
-        group, member = divmod(part, machine.spread)
-        swarm, particle = turn.round * machine.groups + group, local * machine.spread + member
+        group, member = divmod(part, machine.group_size)
+        swarm, particle = turn.round * machine.groups + group, local * machine.group_size + member
         live = swarm < search.swarms and particle < search.particles
         probing = live and swarms.probing[0, swarm, particle]
         batch, lane = divmod(local, plan.batching.lanes)
         launch, place = turn.launches[batch], (turn.iteration, swarm, particle)
 
-        for probe, known in enumerate([live, probing][: machine.turns]):
+        for probe, known in enumerate([live, probing][: machine.points_per_particle]):
             cycle = launch + schedule.score(lane, probe)
             value = words["f_probe" if probe else "f"][swarm][particle] if known else None
             due[cycle].append(Due("f_probe" if probe else "f", part, value, *place))

@@ -49,8 +49,8 @@ class Search:
         return -value if self.maximize else value
 
 
-class Seat(NamedTuple):
-    """Where a particle lives."""
+class Location(NamedTuple):
+    """Where a particle is stored."""
 
     part: int
     slot: int
@@ -60,8 +60,8 @@ class Seat(NamedTuple):
 class Machine:
     """A search and the hardware that carries it out.
 
-    The parts form `groups` of `spread`. A group works on one swarm at a time, so an iteration is
-    `rounds` rounds, in each of which a part moves `share` particles.
+    The parts form `groups` of `group_size`. A group works on one swarm at a time, so an iteration
+    is `rounds` rounds, in each of which a part moves `slots_per_round` particles.
     """
 
     search: Search
@@ -70,34 +70,35 @@ class Machine:
     depth: Depth
     fold: int = 1  # clocks for each value that a part hands on; above 1 it shares operators
     traceable: bool = True  # whether the host can read the particles between steps
-    least_spread: int = 1  # see `taking_turns`
+    least_spread: int = 1  # see `with_larger_groups`
 
     @cached_property
-    def spread(self) -> int:
+    def group_size(self) -> int:
+        """The parts that share a swarm: as many as give the shortest iteration, and no more."""
         search = self.search
 
-        def cost(spread: int) -> tuple[int, int, int]:
-            rounds = ceiling(search.swarms, self.parts // spread)
+        def cost(size: int) -> tuple[int, int, int]:
+            rounds = ceiling(search.swarms, self.parts // size)
             groups = ceiling(search.swarms, rounds)
-            return rounds * ceiling(search.particles, spread), groups * spread, spread
+            return rounds * ceiling(search.particles, size), groups * size, size
 
-        return min(self._spreads, key=cost)
+        return min(self._group_sizes, key=cost)
 
     @property
-    def _spreads(self) -> list[int]:
+    def _group_sizes(self) -> list[int]:
         particles = self.search.particles
         usable = range(self.least_spread, min(self.parts, particles) + 1)
         # The places of the particles that a move reads are a rotation of the parts.
         return [n for n in usable if particles % n == 0 or not self.search.method.reads_others]
 
-    def taking_turns(self) -> list["Machine"]:
-        """If each swarm has parts to itself, which idle while it drains: one where they share."""
-        wider = replace(self, least_spread=self.spread + 1)
-        return [wider] if self.rounds == 1 < self.search.swarms and wider._spreads else []
+    def with_larger_groups(self) -> list["Machine"]:
+        """A machine on which swarms overlap, if here each has a group that idles as it drains."""
+        wider = replace(self, least_spread=self.group_size + 1)
+        return [wider] if self.rounds == 1 < self.search.swarms and wider._group_sizes else []
 
     @property
     def rounds(self) -> int:
-        return ceiling(self.search.swarms, self.parts // self.spread)
+        return ceiling(self.search.swarms, self.parts // self.group_size)
 
     @property
     def groups(self) -> int:
@@ -105,36 +106,37 @@ class Machine:
 
     @property
     def built_parts(self) -> int:
-        return self.groups * self.spread
+        return self.groups * self.group_size
 
     @property
-    def share(self) -> int:
-        return ceiling(self.search.particles, self.spread)
+    def slots_per_round(self) -> int:
+        """The particles of one swarm that a part has room for."""
+        return ceiling(self.search.particles, self.group_size)
 
     @property
     def slots(self) -> int:
-        """The particles that each part has room for."""
-        return self.rounds * self.share
+        """The particles that a part has room for."""
+        return self.rounds * self.slots_per_round
 
     @property
-    def turns(self) -> int:
-        """The values that a part hands on for each coordinate: the point's, then the probe's."""
+    def points_per_particle(self) -> int:
+        """The lanes of an evaluator that a particle takes: its point's, then its probe's."""
         return 1 + self.search.method.probes
 
     @property
     def beat(self) -> int:
         """The clocks that a part spends on each coordinate."""
-        return self.fold * self.turns
+        return self.fold * self.points_per_particle
 
     def rounds_of(self, part: int) -> int:
         """The rounds in which a part has a swarm."""
-        return len(range(part // self.spread, self.search.swarms, self.groups))
+        return len(range(part // self.group_size, self.search.swarms, self.groups))
 
     def particles_of(self, part: int) -> int:
         """The particles that a part has of each of its swarms."""
-        return len(range(part % self.spread, self.search.particles, self.spread))
+        return len(range(part % self.group_size, self.search.particles, self.group_size))
 
-    def seat(self, swarm: int, particle: int) -> Seat:
-        turn, group = divmod(swarm, self.groups)
-        local, member = divmod(particle, self.spread)
-        return Seat(group * self.spread + member, turn * self.share + local)
+    def locate(self, swarm: int, particle: int) -> Location:
+        round_, group = divmod(swarm, self.groups)
+        local, member = divmod(particle, self.group_size)
+        return Location(group * self.group_size + member, round_ * self.slots_per_round + local)

@@ -44,10 +44,10 @@ class Op(StrEnum):
     LOGICAL_OR = auto()
     LOGICAL_NOT = auto()
     WHERE = auto()
-    # A coarse product of finite numbers that needs one small multiplier; it spreads points over a
+    # A coarse product of finite numbers that needs one small multiplier, for a fraction of a
     # width. Each significand is cut to 16 bits and their product to 24. The result is +0 if an
     # operand is zero or subnormal, or if it would be. It must not overflow.
-    SPREAD = auto()
+    SHORT_MULTIPLY = auto()
 
     @property
     def operands(self) -> tuple[Kind, ...]:

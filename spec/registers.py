@@ -103,7 +103,7 @@ class RegisterMap:
         search = machine.search
         self.part_stride = 1 << index_width(search.variables * machine.slots)  # in `starts`
         self.field_stride = 1 << index_width(search.variables)  # in `trace`
-        self.local_stride = 1 << index_width(machine.share)  # in `trace_select`
+        self.local_stride = 1 << index_width(machine.slots_per_round)  # in `trace_select`
         self.round_stride = 1 << index_width(machine.rounds)
 
         best_address = max(FIXED_WORDS, 1 << index_width(search.variables + 2))
@@ -130,7 +130,7 @@ class RegisterMap:
     def identity(self) -> int:
         """A hash of all that a host must agree with. Settings and clock are not in it."""
         machine = self.machine
-        seating = machine.spread, machine.groups
+        seating = machine.group_size, machine.groups
         structure = VERSION, machine.search, seating, machine.traceable, self.host_answers
         return int.from_bytes(hashlib.sha256(repr(structure).encode()).digest()[:4])
 
@@ -174,7 +174,7 @@ class RegisterMap:
 
     def start_address(self, particle: int) -> int:
         """Where a start begins, counting on through the swarms. Coordinates lie `slots` apart."""
-        part, slot = self.machine.seat(*divmod(particle, self.machine.search.particles))
+        part, slot = self.machine.locate(*divmod(particle, self.machine.search.particles))
         return self["starts"].address + part * self.part_stride + slot
 
     @property
@@ -207,11 +207,13 @@ class RegisterMap:
     def trace_selects(self) -> list[int]:
         """The value of `trace_select` for each particle, counting on through the swarms."""
         machine, search = self.machine, self.machine.search
-        seats = (machine.seat(*place) for place in np.ndindex(search.swarms, search.particles))
+        locations = (
+            machine.locate(*place) for place in np.ndindex(search.swarms, search.particles)
+        )
         return [
-            (part * self.round_stride + slot // machine.share) * self.local_stride
-            + slot % machine.share
-            for part, slot in seats
+            (part * self.round_stride + slot // machine.slots_per_round) * self.local_stride
+            + slot % machine.slots_per_round
+            for part, slot in locations
         ]
 
     def trace_wanted(self) -> NDArray[np.bool_]:

@@ -109,7 +109,7 @@ def choose(
 
     def with_parts(count: int) -> Choice:
         machine = Machine(search, count, evaluators[0], depth)
-        machines = [machine, *machine.taking_turns()] if fastest else [machine]
+        machines = [machine, *machine.with_larger_groups()] if fastest else [machine]
         patience = 1 if fastest else _PATIENCE
         plains = (Choice(each, defaults, board) for each in machines)
         return _best_of([v for each in plains for v in _variants(each, evaluators)], patience)

@@ -32,7 +32,7 @@ _GENERAL: dict[Op, tuple[Circuit, *tuple[Figure, ...]]] = {
     Op.SIN: (trigonometry.sin, (1158, 670, 681, 680), (766, 694, 779, 832), 8, 3),
     Op.COS: (trigonometry.cos, (1269, 678, 683, 666), (780, 635, 709, 753), 8, 3),
     Op.ARCTAN: (trigonometry.arctan, (463, 231, 231, 231), (357, 288, 324, 324), 3, 6),
-    Op.SPREAD: (multiplier.spread, 77, 111, 1),
+    Op.SHORT_MULTIPLY: (multiplier.short_multiply, 77, 111, 1),
     Op.NEGATIVE: (exact.negative, 1),
     Op.ABSOLUTE: (exact.absolute, 0),
     Op.COPYSIGN: (exact.copysign, 12, 32),

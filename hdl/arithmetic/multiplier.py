@@ -136,7 +136,7 @@ class Multiplier:
         s.exact = Cat(s.low[:split], Cat(s.low[split:], s.high) + s.cross)
 
 
-def spread(s: Stages) -> Value:
+def short_multiply(s: Stages) -> Value:
     a, b = Float(s.a), Float(s.b)
     s.sign, s.zero = a.sign ^ b.sign, a.tiny | b.tiny
     s.field = a.field + b.field

@@ -149,7 +149,7 @@ class RegisterFile(wiring.Component):
         round_at = len(trace.addr.local)
         part_at = round_at + len(trace.addr.round)
         seated = (
-            at_most(word[:round_at], machine.share - 1)
+            at_most(word[:round_at], machine.slots_per_round - 1)
             & at_most(word[round_at:part_at], machine.rounds - 1)
             & at_most(word[part_at:], machine.built_parts - 1)
         )

@@ -65,8 +65,8 @@ class Term:
     def is_finite(self) -> "Term":
         return self.formula.apply(Op.ISFINITE, self)
 
-    def spread(self, fraction: "Term") -> "Term":
-        return self.formula.apply(Op.SPREAD, self, fraction)
+    def short_multiply(self, fraction: "Term") -> "Term":
+        return self.formula.apply(Op.SHORT_MULTIPLY, self, fraction)
 
     def choose(self, yes: "Term | float", no: "Term | float") -> "Term":
         return self.formula.apply(Op.WHERE, self, yes, no)

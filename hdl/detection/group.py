@@ -43,12 +43,12 @@ class GroupBest(wiring.Component):
         super().__init__(
             {
                 "closed": In(1),
-                "outcomes": In(outcome_layout(machine)).array(machine.spread),
+                "outcomes": In(outcome_layout(machine)).array(machine.group_size),
                 "reach": In(channels.guidance(machine)["shrink"].shape),
                 "row": In(range(machine.search.variables * machine.slots)),
                 "copying": In(channels.channel(coordinate=range(machine.search.variables))),
                 "recall": Out(channels.recall(machine)),
-                "recalled": In(32).array(machine.spread),
+                "recalled": In(32).array(machine.group_size),
                 "winner": Out(score_layout(machine)),
                 "word": Out(32),
                 "advice": Out(channels.advice(machine)),

@@ -129,5 +129,7 @@ class PersonalBests(wiring.Component):
         guidance = Ram(m, "guidance", news.guidance.shape(), machine.rounds, machine.depth)
         guidance.write(self.advice.valid, news.round, news.guidance)
         told = guidance.read(self.scores.payload.round)
-        owns = (told.owner_member == self._part % machine.spread) & (told.owner_slot == label.slot)
+        owns = (told.owner_member == self._part % machine.group_size) & (
+            told.owner_slot == label.slot
+        )
         return told.scatter, owns

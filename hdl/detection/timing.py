@@ -15,7 +15,7 @@ class DetectionTiming:
     def __init__(self, machine: Machine) -> None:
         read, stage = read_latency(machine.depth), spare_stage(machine.depth)
         steers = machine.search.method.name == "hybrid"
-        self.group_winner = max(tournament_latency(machine.spread), read * (machine.rounds > 1))
+        self.group_winner = max(tournament_latency(machine.group_size), read * (machine.rounds > 1))
         self.advice = self.group_winner + 1 + (hybrid.LATENCY if steers else 1)
         self.overall_winner = self.group_winner + tournament_latency(machine.groups)
         self.recall = self.overall_winner + 1  # the winners' first coordinates are asked for

@@ -102,7 +102,7 @@ class DetectionUnit(wiring.Component):
         for part, personal in enumerate(slices):
             top.submodules[f"personal{part}"] = cleared(top, personal, self.clear)
             forward(m, self.scores[part], personal.scores)
-            forward(m, self.advice[part // machine.spread], personal.advice)
+            forward(m, self.advice[part // machine.group_size], personal.advice)
             forward(m, personal.marks, self.marks[part])
         closed = slices[0].closed & self.active
         groups = [self._group(m, index, slices) for index in range(machine.groups)]
@@ -122,7 +122,7 @@ class DetectionUnit(wiring.Component):
         return top
 
     def _group(self, m: Module, index: int, slices: list[PersonalBests]) -> GroupBest:
-        spread = self._machine.spread
+        spread = self._machine.group_size
         m.submodules[f"group{index}"] = group = GroupBest(self._machine, self._timing)
         for member, part in enumerate(range(index * spread, (index + 1) * spread)):
             m.d.comb += group.outcomes[member].eq(slices[part].outcome)

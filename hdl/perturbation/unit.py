@@ -122,11 +122,11 @@ class PerturbationUnit(wiring.Component):
     def _label(self, m: Module, score: Any, labelled: Any) -> None:
         machine, out = self._machine, labelled.payload
         lanes = self._batching.lanes * self._batching.batches
-        turn, local = Signal(range(machine.turns)), Signal(range(lanes))
+        turn, local = Signal(range(machine.points_per_particle)), Signal(range(lanes))
         round_, first, parity = Signal(range(machine.rounds)), Signal(init=1), Signal(init=1)
-        last_turn = turn == machine.turns - 1
+        last_turn = turn == machine.points_per_particle - 1
         with m.If(score.valid):
-            m.d.sync += turn.eq(following(turn, machine.turns))
+            m.d.sync += turn.eq(following(turn, machine.points_per_particle))
         with m.If(score.valid & last_turn):
             m.d.sync += local.eq(following(local, lanes))
             with m.If(local == lanes - 1):
@@ -134,14 +134,14 @@ class PerturbationUnit(wiring.Component):
                 with m.If(round_ == machine.rounds - 1):
                     m.d.sync += [first.eq(0), parity.eq(~parity)]
         m.d.comb += [
-            labelled.valid.eq(score.valid & (local < machine.share)),
+            labelled.valid.eq(score.valid & (local < machine.slots_per_round)),
             out.value.eq(score.value),
             out.violation.eq(score.violation),
             out.of_probe.eq(turn),
-            out.closing.eq(last_turn & (local == machine.share - 1)),
+            out.closing.eq(last_turn & (local == machine.slots_per_round - 1)),
             out.first.eq(first),
             out.parity.eq(parity),
             out.round.eq(round_),
             out.local.eq(local),
-            out.slot.eq(times(round_, machine.share) + local),
+            out.slot.eq(times(round_, machine.slots_per_round) + local),
         ]

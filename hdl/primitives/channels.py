@@ -22,7 +22,7 @@ def beats(machine: Machine) -> stream.Signature:
         first_row=1,
         last_row=1,
         round=range(machine.rounds),
-        local=range(machine.share),
+        local=range(machine.slots_per_round),
         slot=range(machine.slots),
         coordinate=range(machine.search.variables),
         row=range(machine.search.variables * machine.slots),  # coordinate * slots
@@ -46,7 +46,7 @@ def scores(machine: Machine) -> stream.Signature:
         first=1,
         parity=1,
         round=range(machine.rounds),
-        local=range(machine.share),
+        local=range(machine.slots_per_round),
         slot=range(machine.slots),
     )
 
@@ -67,7 +67,7 @@ def guidance(machine: Machine) -> data.StructLayout:
     hybrid = name == "hybrid"
     return data.StructLayout(
         {
-            "owner_member": range(machine.spread),
+            "owner_member": range(machine.group_size),
             "owner_slot": range(machine.slots),
             "scatter": int(hybrid),
             "reverse": int(hybrid),

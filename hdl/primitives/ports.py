@@ -71,7 +71,7 @@ def results_port(machine: Machine) -> wiring.Signature:
         {
             "coordinate": range(search.variables),
             "field": range(len(TRACE_FIELDS)),
-            "local": range(machine.share),  # a slot is `round * share + local`
+            "local": range(machine.slots_per_round),  # a slot is `round * share + local`
             "round": range(machine.rounds),
             "part": range(machine.built_parts),
         }

@@ -23,7 +23,7 @@ class Beat:
     def __init__(self, m: Module, channel: Any, machine: Machine, part: int) -> None:
         self.cycle, stage = beat_latency(machine), spare_stage(machine.depth)
         sent, search = channel.payload, machine.search
-        group, member = divmod(part, machine.spread)
+        group, member = divmod(part, machine.group_size)
 
         def local(value: Any, keep: bool = False) -> Timed:
             return Timed(registered(m, value, stage, keep=keep), self.cycle)
@@ -36,9 +36,11 @@ class Beat:
         self.coordinate = local(sent.coordinate, keep=True)
 
         # A particle's index in its swarm, and its number through all the swarms.
-        index = times(self.local.value, machine.spread) + member
+        index = times(self.local.value, machine.group_size) + member
         swarm = times(self.round.value, machine.groups) + group
-        self.index = Timed(narrowed(index, machine.share * machine.spread), self.cycle)
+        self.index = Timed(
+            narrowed(index, machine.slots_per_round * machine.group_size), self.cycle
+        )
         number = narrowed(times(swarm, search.particles) + index, search.swarms * search.particles)
         self.number = Timed(registered(m, number), self.cycle + 1)
 

@@ -75,7 +75,7 @@ class _Move:
         spreading = self._truth("spreading")
         ahead = spreading.choose(self._bound("upper", "width"), ahead)
         gap = ahead - spreading.choose(self._bound("lower", "width"), behind)
-        return spreading.choose(gap.spread(self._number("fraction")), gap * weight)
+        return spreading.choose(gap.short_multiply(self._number("fraction")), gap * weight)
 
     def _clamp(self, y: Term, use: str) -> tuple[Term, Term]:
         """`y` within the bounds, and whether it was outside. NaN goes to the lower one."""

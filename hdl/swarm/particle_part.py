@@ -40,7 +40,7 @@ class PartTiming:
         self._machine = machine
         self.datapath = self.new_datapath()
         beat, read = beat_latency(machine), read_latency(machine.depth)
-        borrowed = beat + LENDING_STAGES + 2 * read + (machine.spread > 1)
+        borrowed = beat + LENDING_STAGES + 2 * read + (machine.group_size > 1)
         earliest = role_latencies(machine) | dict.fromkeys(("x", "p"), beat + 2 * read)
         earliest |= dict.fromkeys(("p_a", "p_b"), borrowed)
         due, ready = self.datapath.due, self.datapath.ready
@@ -119,7 +119,7 @@ class ParticlePart(wiring.Component):
                 "swarm_word": Out(channels.swarm_words(machine)),
                 "rotations": In(turns),
                 "lent": Out(loans),
-                "borrowed": In(data.ArrayLayout(loans, machine.spread)),
+                "borrowed": In(data.ArrayLayout(loans, machine.group_size)),
                 "tossed": Out(1),  # pulses once for each probe
                 "peek_field": In(range(len(TRACE_FIELDS))),
                 "peeked": Out(32),
@@ -132,7 +132,7 @@ class ParticlePart(wiring.Component):
         line = Timeline(m, machine.beat, machine.depth)
         beat = Beat(m, self.beat, machine, self._index)
         random = draw(line, beat, self.seed, machine.slots)
-        member = self._index % machine.spread
+        member = self._index % machine.group_size
         guidance = self._guidance(line, beat)
         positions = Positions(line, beat, machine, self.marks)
         roles = Roles(
@@ -207,7 +207,7 @@ class ParticlePart(wiring.Component):
         machine, starts = self._machine, self._defaults.starts
         table = [0.0] * self._words if len(starts) else []
         for number, start in enumerate(starts):
-            part, slot = machine.seat(*divmod(number, machine.search.particles))
+            part, slot = machine.locate(*divmod(number, machine.search.particles))
             if part == self._index:
                 table[slot :: machine.slots] = start.tolist()
         return table
@@ -215,7 +215,7 @@ class ParticlePart(wiring.Component):
     def _loans(self, line: Timeline, beat: Beat, positions: Positions) -> dict[str, Any]:
         """Lends the group the bests that it wants from this part, and picks out those for it."""
         m, machine = line.m, self._machine
-        spread, member = machine.spread, self._index % machine.spread
+        spread, member = machine.group_size, self._index % machine.group_size
         if machine.search.method.name == "hybrid":
             news = self.rotations.payload
             table = Ram(m, "rotations", rotations(machine), 2 * machine.rounds, line.depth)
@@ -224,7 +224,9 @@ class ParticlePart(wiring.Component):
             distances = line.read(table, address, latency=1).value
         else:  # a salp follows the one before it
             distances = [
-                rotation(machine).const({"members": spread - 1, "locals": machine.share - 1})
+                rotation(machine).const(
+                    {"members": spread - 1, "locals": machine.slots_per_round - 1}
+                )
             ]
 
         def borrow(i: int, due: int) -> Any:

@@ -17,7 +17,9 @@ LENDING_STAGES = 3  # from a beat to the slot that it lends
 
 def rotation(machine: Machine) -> data.StructLayout:
     """A distance between particles of a swarm: `locals * spread + members`."""
-    return data.StructLayout({"members": range(machine.spread), "locals": range(machine.share)})
+    return data.StructLayout(
+        {"members": range(machine.group_size), "locals": range(machine.slots_per_round)}
+    )
 
 
 class Positions:
@@ -46,7 +48,7 @@ class Positions:
 
     def lend(self, distance: Timed, member: int, due: int) -> Any:
         """The `p` that some part of the group wants: of the particle `distance` beyond its own."""
-        line, beat, share = self._line, self._beat, self._machine.share
+        line, beat, share = self._line, self._beat, self._machine.slots_per_round
 
         def ahead(distance: Any, local: Value) -> Value:
             return local + distance.locals + (member < distance.members)

@@ -48,7 +48,7 @@ class Sequencer(wiring.Component):
         self._machine, self._batching = machine, batching
         place = {
             "coordinate": range(machine.search.variables),
-            "local": range(machine.share),
+            "local": range(machine.slots_per_round),
             "round": range(machine.rounds),
         }
         super().__init__(
@@ -142,12 +142,12 @@ class Sequencer(wiring.Component):
             draft.stirring.eq(current.stirring),
             draft.first.eq(current.first),
             draft.parity.eq(current.parity),
-            draft.padding.eq(local >= machine.share),
+            draft.padding.eq(local >= machine.slots_per_round),
             draft.first_row.eq(row == 0),
             draft.last_row.eq(last_row),
             draft.round.eq(turn),
             draft.local.eq(particle),
-            draft.slot.eq(times(turn, machine.share) + particle),
+            draft.slot.eq(times(turn, machine.slots_per_round) + particle),
             draft.coordinate.eq(coordinate),
             draft.row.eq(times(coordinate, machine.slots)),
         ]

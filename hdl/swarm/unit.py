@@ -85,7 +85,7 @@ class SwarmUnit(wiring.Component):
             m.submodules[f"part{index}"] = cleared(m, part, self.clear)
             self._join(m, index, part)
         for group in range(machine.groups):
-            members = self.parts[group * machine.spread :][: machine.spread]
+            members = self.parts[group * machine.group_size :][: machine.group_size]
             wiring.connect(m, members[0].swarm_word, wiring.flipped(self.swarm_words[group]))
             for part in members:
                 m.d.comb += [part.borrowed[i].eq(other.lent) for i, other in enumerate(members)]
@@ -98,7 +98,7 @@ class SwarmUnit(wiring.Component):
         return m
 
     def _join(self, m: Module, index: int, part: ParticlePart) -> None:
-        settings, group = self.settings, index // self._machine.spread
+        settings, group = self.settings, index // self._machine.group_size
         stage = spare_stage(self._machine.depth)
         forward(m, self._sequencer.beat, part.beat)
         forward(m, part.point, self.points[index])
@@ -122,7 +122,7 @@ class SwarmUnit(wiring.Component):
         count, word = machine.search.particles, registered(m, drawn.payload.word)
         first = registered(m, below(word, draws.FIRST_PICK, count))
         beyond = registered(m, below(word, draws.SECOND_PICK, count - 1))
-        split = (divmod(distance % count, machine.spread) for distance in range(2 * count))
+        split = (divmod(distance % count, machine.group_size) for distance in range(2 * count))
         layout = rotation(machine)
         words = [layout.const({"locals": q, "members": r}).as_bits() for q, r in split]
         table = Ram(m, f"rotations{group}", layout, len(words), machine.depth, init=words)
@@ -145,7 +145,7 @@ class SwarmUnit(wiring.Component):
         machine, beat = self._machine, self._sequencer.beat
         sent = beat.payload
         closes = beat.valid & ~sent.stirring & ~sent.padding & sent.first_row
-        closes &= (sent.local == machine.share - 1) & (sent.round == machine.rounds - 1)
+        closes &= (sent.local == machine.slots_per_round - 1) & (sent.round == machine.rounds - 1)
         closed = delayed(m, closes, self._timing.tossed - token_latency(machine) + 2, reset=True)
         new = registered(m, sum(registered(m, part.tossed) for part in self.parts))
         count = Signal.like(self.tossed)

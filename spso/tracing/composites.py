@@ -158,7 +158,7 @@ TESTS: dict[str, Callable[..., Value]] = {
     "isinf": lambda x: equal(abs(x), math.inf),
 }
 ELEMENTWISE: dict[str, Callable[..., Value]] = {
-    **{op.value: partial(apply, op) for op in Op if op is not Op.SPREAD},
+    **{op.value: partial(apply, op) for op in Op if op is not Op.SHORT_MULTIPLY},
     **TESTS,
     "divide": scaled_down,
     "reciprocal": lambda x: 1 / x,

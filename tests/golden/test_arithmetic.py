@@ -32,14 +32,17 @@ def cut(value, bits):
     return math.trunc(value / unit) * unit
 
 
-def test_spread_against_exact_fractions():
+def test_the_short_product_against_exact_fractions():
     a, b = hard_pairs(3_000)
     a, b = (operand[np.isfinite(a * b)] for operand in (a, b))
     pairs = zip(a.tolist(), b.tolist(), strict=True)
     expected = [float(cut(cut(Fraction(x), 16) * cut(Fraction(y), 16), 24)) for x, y in pairs]
-    assert_same_bits(apply(Op.SPREAD, a, b), np.array(expected, np.float32), a, b)
+    assert_same_bits(apply(Op.SHORT_MULTIPLY, a, b), np.array(expected, np.float32), a, b)
 
 
-def test_spread_broadcasts_scalars():
-    assert apply(Op.SPREAD, np.float32(3), np.float32(-0.5)) == -1.5
-    assert apply(Op.SPREAD, np.ones(3, np.float32), np.ones((2, 1), np.float32)).shape == (2, 3)
+def test_the_short_product_broadcasts_scalars():
+    assert apply(Op.SHORT_MULTIPLY, np.float32(3), np.float32(-0.5)) == -1.5
+    assert apply(Op.SHORT_MULTIPLY, np.ones(3, np.float32), np.ones((2, 1), np.float32)).shape == (
+        2,
+        3,
+    )

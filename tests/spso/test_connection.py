@@ -345,6 +345,6 @@ def test_the_direct_model_is_compared_with_the_golden_one(fit, monkeypatch):
 
 def test_parts_that_share_their_ram_ports_give_the_trace():
     design = spso.load("sphere", dim=3, particles=4, swarms=2, parts=4, iterations=6)
-    assert design.machine.fold > 1 and design.machine.spread > 1
+    assert design.machine.fold > 1 and design.machine.group_size > 1
     with design.connect("verilator") as core:
         assert first_difference(core.run(trace=True).trace, design.run(trace=True).trace) is None

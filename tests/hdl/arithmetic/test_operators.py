@@ -15,7 +15,7 @@ from tests.support.operators import EDGES, Bank, assert_same_bits, hard_pairs, p
 
 ROUNDED = (Op.ADD, Op.SUBTRACT, Op.MULTIPLY)
 EXACT = (Op.NEGATIVE, Op.ABSOLUTE, Op.COPYSIGN, Op.MINIMUM, Op.MAXIMUM, Op.FLOOR, Op.RINT)
-EXACT += (Op.LESS, Op.LESS_EQUAL, Op.EQUAL, Op.ISFINITE, Op.SPREAD)
+EXACT += (Op.LESS, Op.LESS_EQUAL, Op.EQUAL, Op.ISFINITE, Op.SHORT_MULTIPLY)
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 every_depth = pytest.mark.parametrize("depth", Depth, ids=lambda depth: depth.name)
@@ -86,7 +86,7 @@ def test_results_that_other_cores_get_wrong(op, a, b, expected):
 def test_exact_operators_match_the_golden_model(depth):
     a, b = pairs(200_000)
     for op, result in zip(EXACT, bank(EXACT, depth).stream(a, b), strict=True):
-        defined = np.isfinite(a * b) if op is Op.SPREAD else slice(None)
+        defined = np.isfinite(a * b) if op is Op.SHORT_MULTIPLY else slice(None)
         operands = [operand[defined] for operand in (a, b)[: len(op.operands)]]
         assert_same_bits(result[defined], apply(op, *operands), *operands)
 

@@ -61,7 +61,7 @@ def compared(name):
 def test_the_battery_covers_every_function_and_operation():
     assert OPERATIONS.keys() == ELEMENTWISE.keys()
     nodes = [node for entry in BATTERY.values() for node in entry.graph.nodes]
-    assert {node.op for node in nodes if isinstance(node, Apply)} == set(Op) - {Op.SPREAD}
+    assert {node.op for node in nodes if isinstance(node, Apply)} == set(Op) - {Op.SHORT_MULTIPLY}
 
 
 @pytest.mark.parametrize("name", sorted(OPERATIONS.keys() - GROWING - DIVISIONS - {"logaddexp"}))
