@@ -26,13 +26,19 @@ class Host:
 
     If the objective is outside the core, `objective` answers it during `solve`, `step` and `wait`.
     Any exception in those, Ctrl-C included, stops the core, and `best` is then the best so far.
+    The core reports its machine's identity, or `identity` if an earlier release built it.
     """
 
     def __init__(
-        self, transport: Transport, machine: Machine, objective: Objective | None = None
+        self,
+        transport: Transport,
+        machine: Machine,
+        objective: Objective | None = None,
+        identity: int | None = None,
     ) -> None:
         self.transport, self.objective = transport, objective
         self.registers = RegisterMap(machine, hosted=True)
+        self._identity = self.registers.identity if identity is None else identity
         self._written: dict[int, int] = {}  # the settings that the core is known to hold
         self._settings: Settings | None = None  # of the run that this host has started
         self._foreign_run = True  # the core's run is its built-in one, or an earlier host's
@@ -128,12 +134,13 @@ class Host:
 
     def _claim(self) -> None:
         [found] = self.transport.exchange([Read(IDENTITY_ADDRESS)], claim=True)
-        if found != self.registers.identity:
+        if found not in (self._identity, self.registers.identity):
             self.close()  # nothing more may be written to it
             raise Error(
                 f"the core's identity is {found:08x}, but this design's is "
-                f"{self.registers.identity:08x}: it was built for another objective, method or "
-                "number of particles or parts; load this design's bitstream"
+                f"{self._identity:08x}: it was built for another objective, method or number of "
+                "particles or parts, or by another release of spso; load this design's bitstream, "
+                "which `spso build` makes"
             )
 
     def _launch(self, settings: Settings, command: Command, ending: Sequence[Access]) -> list[int]:

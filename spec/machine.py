@@ -70,7 +70,7 @@ class Machine:
     depth: Depth
     fold: int = 1  # clocks for each value that a part hands on; above 1 it shares operators
     traceable: bool = True  # whether the host can read the particles between steps
-    least_spread: int = 1  # see `with_larger_groups`
+    least_group_size: int = 1  # see `with_larger_groups`
 
     @cached_property
     def group_size(self) -> int:
@@ -87,13 +87,13 @@ class Machine:
     @property
     def _group_sizes(self) -> list[int]:
         particles = self.search.particles
-        usable = range(self.least_spread, min(self.parts, particles) + 1)
+        usable = range(self.least_group_size, min(self.parts, particles) + 1)
         # The places of the particles that a move reads are a rotation of the parts.
         return [n for n in usable if particles % n == 0 or not self.search.method.reads_others]
 
     def with_larger_groups(self) -> list["Machine"]:
         """A machine on which swarms overlap, if here each has a group that idles as it drains."""
-        wider = replace(self, least_spread=self.group_size + 1)
+        wider = replace(self, least_group_size=self.group_size + 1)
         return [wider] if self.rounds == 1 < self.search.swarms and wider._group_sizes else []
 
     @property

@@ -41,6 +41,8 @@ DEFAULTS: Mapping[str, Mapping[str, Coefficient]] = {
     "sp4": _PSO | _GRADIENT,
     "salp": {"cni": 10, "k": 3},
 }
+# Raise a method's when a seed gives other bits with it: older bitstreams are then refused.
+REVISIONS = {"hybrid": 1, "pso": 1, "sp1": 1, "sp2": 1, "sp3": 1, "sp4": 1, "salp": 1}
 _COUNTS = {"cni", "k"}
 
 # hybrid: a probe is the width of the box times 2**-k, for k up to this.
@@ -134,6 +136,10 @@ class Method:
             return (value.low + (value.high - value.low) * steps).astype(np.float32)
         values = np.array(value, np.float32, ndmin=1)
         return values if len(values).bit_count() == 1 else np.resize(values, LEVELS)
+
+    @property
+    def revision(self) -> int:
+        return REVISIONS[self.name]
 
     @property
     def probes(self) -> bool:

@@ -2,6 +2,7 @@
 
 from enum import Enum, StrEnum, auto
 
+REVISION = 1  # raise it when an operation gives other bits: older bitstreams are then refused
 CANONICAL_NAN = 0x7FC00000
 
 

@@ -1,6 +1,5 @@
 """The one register map, for the hardware, the host's driver, the C header and the docs."""
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Flag, IntFlag, auto
@@ -10,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from spso.spec import schema
 from spso.spec.binary32 import to_floats, to_word, to_words
 from spso.spec.graph import Rows, fewest
 from spso.spec.integers import ceiling, index_width
@@ -17,7 +17,7 @@ from spso.spec.machine import Machine
 from spso.spec.settings import Settings
 from spso.spec.solver import Best, Frame
 
-VERSION = 1  # part of the identity: raise it when a register, or a seed's result, changes
+REVISION = 1  # raise it when a register, its address or the link's protocol changes
 IDENTITY_ADDRESS = 0  # in every core, so that a host can tell which one it has met
 FIXED_WORDS = 16
 
@@ -126,13 +126,26 @@ class RegisterMap:
     def host_answers(self) -> bool:
         return self.hosted and self.machine.search.graph is None
 
+    @property
+    def contract(self) -> schema.Json:
+        """All that a host must agree with, beside the search. Settings and clock are not in it.
+
+        A manifest keeps it, so that a later release can tell whether it may drive the bitstream.
+        """
+        machine = self.machine
+        return {
+            "revisions": schema.revisions(machine.search) | {"registers": REVISION},
+            "group_size": machine.group_size,
+            "groups": machine.groups,
+            "traceable": machine.traceable,
+            "host_answers": self.host_answers,
+        }
+
     @cached_property
     def identity(self) -> int:
-        """A hash of all that a host must agree with. Settings and clock are not in it."""
-        machine = self.machine
-        seating = machine.group_size, machine.groups
-        structure = VERSION, machine.search, seating, machine.traceable, self.host_answers
-        return int.from_bytes(hashlib.sha256(repr(structure).encode()).digest()[:4])
+        """The word by which a host knows the core: a hash of its search and its contract."""
+        search = schema.encode_search(self.machine.search)
+        return int(schema.digest([search, self.contract])[:8], 16)
 
     @cached_property
     def lengths(self) -> Mapping[str, Length]:

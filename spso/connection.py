@@ -43,9 +43,10 @@ class Connection:
             raise Error(f"objective must be a function of one point, not {objective!r}")
         self._design, self._objective = design, objective
         self._checked = port == "verilator"
+        identity = None if port in ("sim", "verilator") else design.bitstream_identity()
         with ExitStack() as stack:
             self._transport = stack.enter_context(closing(_open(design, port, stack)))
-            self._host = Host(self._transport, design.machine, objective)
+            self._host = Host(self._transport, design.machine, objective, identity)
             self._cleanup = stack.pop_all()
 
     def __enter__(self) -> Self:

@@ -14,12 +14,14 @@ from spso import running
 from spso.boards import catalog
 from spso.calls import check_options, checked
 from spso.golden.search import Model
+from spso.options import AtMost
 from spso.paths import as_path, check_writable
 from spso.problem import Problem
 from spso.running import Callback, Data, Result
 from spso.spec import limits
 from spso.spec.machine import Machine, Search
 from spso.spec.methods import Method
+from spso.spec.registers import RegisterMap
 from spso.spec.settings import Settings
 from spso.support.errors import Error
 from spso.support.files import StrPath
@@ -29,10 +31,6 @@ if TYPE_CHECKING:  # hardware is slow to import, and a run of the golden model n
     from spso.hdl.core import Core
     from spso.planning import Choice
     from spso.reports import Build, Info, Simulation
-
-
-class AtMost(int):
-    """A number of parts that shrinks to what the board has room for."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +86,10 @@ class Design:
     def __getstate__(self) -> dict[str, Any]:
         """Without the planned hardware, which does not pickle."""
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def keywords(self) -> dict[str, Any]:
+        """Those that make this design."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(Design)}
 
     def replace(self, **changes: Any) -> "Design":
         """A design that differs in these fields."""
@@ -226,9 +228,24 @@ class Design:
     @checked("a build")
     def build(self, out: StrPath = "build", *, flash: bool = False) -> "Build":
         """Writes a bitstream that meets timing, or raises `CheckError`. `spso.load` reads `out`."""
+        from spso.boards import build as tools
+
+        board = catalog.board(self.board)
+        if flash:
+            tools.check_loader(board)
+        built = self._built_in(as_path(out))
+        if flash:
+            tools.flash(built.bitstream, board)
+        return built
+
+    def _built_in(self, out: Path) -> "Build":
         from spso.building import build
 
-        return build(self, as_path(out), flash)
+        return build(self.choice, self.keywords(), out)
+
+    def bitstream_identity(self) -> int:
+        """What a board that is loaded with this design's bitstream reports."""
+        return RegisterMap(self.machine, hosted=True).identity
 
     def connect(self, port: StrPath, objective: Any = None) -> "Connection":
         """The board on a serial port; "sim" is a simulated one, "verilator" the core alone.

@@ -16,7 +16,8 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from spso import problems
-from spso.design import AtMost, Design
+from spso.design import Design
+from spso.options import AtMost
 from spso.problem import Problem
 from spso.running import Data
 from spso.support.errors import Error
@@ -88,9 +89,9 @@ def _stored(name: StrPath, dim: int | None) -> Design:
     if dim is not None:
         raise Error(f"dim is for built-in problems; {path} has one variable for each of its bounds")
     if is_folder:
-        from spso import manifest
+        from spso.built import BuiltDesign
 
-        return manifest.read(path)
+        return BuiltDesign.read(path)
     if path.suffix.lower() != ".py":
         raise Error(f"{path} is not a problem; name a .py file, or the folder that a build wrote")
     return _defined(path, _executed(path))

@@ -65,7 +65,7 @@ def export(output: Output, out: Path, bus: str, name: str, **flags: Any) -> None
 @reporting("bitstream", "clock_mhz", "fmax_mhz", *_FIGURES)
 def build(output: Output, out: Path | None, flash: bool, **flags: Any) -> None:
     """Build a bitstream that meets timing."""
-    from spso.manifest import BuiltDesign
+    from spso.built import BuiltDesign
 
     design = _described(output, flags)
     if isinstance(design, BuiltDesign) and design.is_as_built:

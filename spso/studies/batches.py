@@ -107,14 +107,15 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
 def _store(folder: Path, cell: Cell, runs: Runs) -> None:
     path = folder / cell.fingerprint / f"{runs.seed[0]}-{runs.seed[-1]}.npz"
     with writing(path) as draft:
-        np.savez(draft, **runs._asdict())
+        np.savez(draft, model=model_version(), **runs._asdict())
 
 
 def _recall(folder: Path, cell: Cell) -> list[Runs]:
     found = []
     for path in (folder / cell.fingerprint).glob("*.npz"):
-        # A damaged batch is run again.
+        # A damaged batch is run again, as is one that other code ran.
         with suppress(OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
             with path.open("rb") as file, np.load(file) as arrays:
-                found.append(Runs(*(arrays[name] for name in Runs._fields)))
+                if arrays["model"] == model_version():
+                    found.append(Runs(*(arrays[name] for name in Runs._fields)))
     return found

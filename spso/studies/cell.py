@@ -4,14 +4,16 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from importlib.resources import files
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from spso import golden, spec
 from spso.golden import scores
 from spso.golden.search import Trials
+from spso.spec import schema
 from spso.spec.binary32 import Floats
 from spso.spec.machine import Search
 from spso.spec.settings import Settings
@@ -56,13 +58,18 @@ class Cell:
     @cached_property
     def fingerprint(self) -> str:
         """Changes with everything that decides a trial's bits, except its seed."""
-        settings = self.settings
+        search, settings = self.search, self.settings
         arrays = settings.lower, settings.upper, settings.starts, *settings.data.values()
-        facts = self.search, settings.iterations, settings.target, self.noise, list(settings.data)
-        digest = hashlib.sha256(repr((model_version(), facts, [a.shape for a in arrays])).encode())
-        for array in arrays:
-            digest.update(array.tobytes())
-        return digest.hexdigest()[:24]
+        facts = {
+            "search": schema.encode_search(search),
+            "revisions": schema.revisions(search),
+            "iterations": settings.iterations,
+            "target": settings.target,
+            "noise": self.noise,
+            "data": list(settings.data),
+            "arrays": [[a.shape, hashlib.sha256(a.tobytes()).hexdigest()] for a in arrays],
+        }
+        return schema.digest(facts)[:24]
 
     def describe(self) -> dict[str, Any]:
         search, settings = self.search, self.settings
@@ -137,8 +144,8 @@ def _keep(kept: dict[str, NDArray[Any]], trials: Trials, live: NDArray[np.bool_]
 @cache
 def model_version() -> str:
     """A digest of the code that decides a trial's bits, and the form that they are kept in."""
-    sources = [files("spso.studies") / "cell.py"]
-    for package in ("spso.golden", "spso.spec"):
-        sources += sorted(files(package).iterdir(), key=lambda entry: entry.name)
-    texts = [source.read_text("utf-8") for source in sources if source.name.endswith(".py")]
+    sources = [Path(__file__)]
+    for package in (golden, spec):
+        sources += sorted(Path(package.__path__[0]).rglob("*.py"))
+    texts = [source.read_text("utf-8") for source in sources]
     return hashlib.sha256("".join(texts).encode()).hexdigest()

@@ -1,5 +1,4 @@
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -43,12 +42,6 @@ def test_a_damaged_trace_is_named(trace, tmp_path, keep):
     path.write_bytes(path.read_bytes()[:keep])
     with pytest.raises(spso.Error, match=r"run\.npz is damaged"):
         spso.Trace.load(path)
-
-
-def test_a_stored_trace_of_format_1_opens():
-    stored = spso.Trace.load(Path(__file__).with_name("trace-format-1.npz"))
-    assert stored.f[0, 0] == pytest.approx([7.4934, 4.9999, 5.1460], abs=1e-4)
-    assert (stored.v.shape, stored.settings["method"]) == ((2, 1, 3, 2), "sp1")
 
 
 def test_a_later_format_is_refused(tmp_path):

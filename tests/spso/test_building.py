@@ -64,14 +64,6 @@ def test_a_folder_gives_back_the_design_without_planning(name, tmp_path, monkeyp
     assert loaded.replace(seed=9, iterations=5).machine == design.machine
 
 
-def test_a_folder_without_a_least_spread_opens(small, tmp_path):
-    built, path = small.build(tmp_path), tmp_path / "spso.json"
-    saved = json.loads(path.read_text())
-    del saved["machine"]["least_spread"]
-    path.write_text(json.dumps(saved))
-    assert (spso.load(tmp_path).machine, spso.load(tmp_path).info()) == (small.machine, built)
-
-
 def test_every_kind_of_graph_returns(small, tmp_path):
     built = small.build(tmp_path)
     for problem in [
@@ -80,9 +72,8 @@ def test_every_kind_of_graph_returns(small, tmp_path):
     ]:
         design = spso.Design(problem, particles=2)
         machine = dataclasses.replace(small.machine, search=design.search)
-        vars(design)["choice"] = dataclasses.replace(small.choice, machine=machine)  # no planning
-        manifest.write(design, built)
-        assert repr(spso.load(tmp_path).search) == repr(design.search)
+        manifest.write(design.keywords(), machine, built)
+        assert spso.load(tmp_path).machine == machine
 
 
 def test_fewer_rows_keep_their_axis(tmp_path):
@@ -149,11 +140,14 @@ def test_a_failed_build_leaves_no_bitstream_and_can_be_repeated(small, tmp_path)
     ("file", "old", "new", "message"),
     [
         ("spso.bit", "Machine", "Other", "not the bitstream that was built"),
-        ("spso.json", '"version": 1', '"version": 2', "upgrade spso"),
+        ("spso.json", '"version": 2', '"version": 3', "upgrade spso"),
         ("spso.json", '"particles": 4', '"particles": 5', "was edited"),
-        ("spso.json", '"particles": 4', '"particles": "4"', "damaged"),
-        ("spso.json", '"parts": 1', '"parts": 0', "damaged"),
-        ("spso.json", '"Input"', '"exec"', "damaged"),
+        ("spso.json", '"fold": ', '"fold": 1', "was edited"),
+        ("spso.json", '"luts": 9000', '"luts": 900', "was edited"),
+        ("spso.json", '"input"', '"exec"', "was edited"),
+        ("spso.json", '"machine"', '"engine"', "damaged"),
+        ("spso.json", '"version": 2', '"version": 1', "damaged"),
+        ("spso.json", '"version": 2', '"version": "2"', "damaged"),
         ("spso.json", "}", "", "damaged"),
     ],
 )

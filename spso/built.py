@@ -1,0 +1,98 @@
+"""The design in a build folder."""
+
+import dataclasses
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from spso import manifest
+from spso.boards import catalog
+from spso.design import Design
+from spso.reports import Build, Info
+from spso.spec import schema
+from spso.spec.machine import Machine
+from spso.spec.registers import RegisterMap
+from spso.support.errors import Error
+
+if TYPE_CHECKING:  # hardware is slow to import
+    from spso.planning import Choice
+
+_RUN_TIME = "problem", "seed", "iterations", "target"  # these change without another machine
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class BuiltDesign(Design):
+    """It keeps its machine, whatever planning would choose today."""
+
+    folder: Path
+    built: Machine = dataclasses.field(repr=False)
+    bitstream: manifest.Bitstream = dataclasses.field(repr=False)
+    asked: Design = dataclasses.field(repr=False)  # its clock may be open
+
+    @classmethod
+    def read(cls, folder: Path) -> "BuiltDesign":
+        bitstream, machine, keywords = manifest.read(folder)
+        with manifest.blaming(folder):
+            asked = Design(**keywords)
+            built = schema.decode_machine(machine, asked.search)
+            keywords["clock"] = bitstream.clock_mhz
+            return cls(**keywords, folder=folder, built=built, bitstream=bitstream, asked=asked)
+
+    @property
+    def machine(self) -> Machine:
+        return self.built
+
+    @cached_property
+    def choice(self) -> "Choice":
+        from spso.planning import Choice
+
+        return Choice(self.machine, self.settings(), catalog.board(self.board))
+
+    @property
+    def is_as_built(self) -> bool:
+        """Whether the folder's bitstream also powers up with this design's values."""
+        return all(getattr(self, name) == getattr(self.asked, name) for name in _RUN_TIME)
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the folder's bitstream has other results or registers than this release's."""
+        return self.bitstream.contract != RegisterMap(self.machine, hosted=True).contract
+
+    def keywords(self) -> dict[str, Any]:
+        """The clock that an earlier build found does not bind a new one."""
+        return self.asked.keywords() | {name: getattr(self, name) for name in _RUN_TIME}
+
+    def replace(self, **changes: Any) -> Design:
+        """A change to the hardware gives a plain `Design`, which is planned afresh."""
+        plain = self.asked.replace(**self.keywords() | changes)
+        hardware = changes.keys() & {"parts", "evaluator", "board", "clock"}
+        if plain.search != self.search or any(changes[n] != getattr(self, n) for n in hardware):
+            return plain
+        return dataclasses.replace(self, **{name: getattr(plain, name) for name in _RUN_TIME})
+
+    def info(self) -> Build:
+        """The figures after place-and-route."""
+        figures = msgspec.structs.asdict(self.bitstream)
+        path = self.folder / self.bitstream.name
+        return Build.measured(Info.of(self.choice, self.clock), figures | {"bitstream": path})
+
+    def bitstream_identity(self) -> int:
+        if self.is_outdated:
+            raise Error(
+                f"the bitstream in {self.folder} is outdated: this release of spso has other "
+                f"results or registers. `spso build {self.folder}` rebuilds it from the folder "
+                "alone"
+            )
+        return self.bitstream.identity
+
+    def _built_in(self, out: Path) -> Build:
+        """A design that was loaded from `out`, and not changed, keeps its bitstream."""
+        is_there = (
+            self.is_as_built
+            and not self.is_outdated
+            and self.folder.resolve() == out.resolve()
+            and self.bitstream == manifest.read(out).bitstream
+        )
+        return self.info() if is_there else super()._built_in(out)
