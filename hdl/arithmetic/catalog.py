@@ -69,6 +69,8 @@ def operator(
     size = Size(*(figure if isinstance(figure, int) else figure[column] for figure in figures))
     if op in (Op.ADD, Op.SUBTRACT) and any(known and len(known) == 1 for known in choices):
         size += Size(luts=-90)  # synthesis folds a constant into the comparison and the swap
+    if op is Op.WHERE and any(known and len(known) == 1 for known in choices[1:]):
+        size = Size(luts=1, ffs=size.ffs)  # The flip-flops' own set and reset give a constant.
     return Operator(op, depth, circuit, size, general=size.luts > 200 and not any(choices))
 
 

@@ -8,8 +8,8 @@ from operator import or_
 
 from amaranth import Cat, Const, EnableInserter, Module, Mux, Signal, Value
 
-from spso.hdl.arithmetic.catalog import operator
-from spso.hdl.dataflow.flow import Operation, Steady, Use
+from spso.hdl.dataflow.flow import Steady, Use
+from spso.hdl.dataflow.lookup import TableReader
 from spso.hdl.dataflow.phases import Phases
 from spso.hdl.dataflow.plan import CircuitPlan, Place, Turn
 from spso.hdl.dataflow.units import Unit
@@ -19,12 +19,14 @@ from spso.hdl.primitives.delay import delayed
 class Circuit:
     """A plan's operators, lines and multiplexers in `m`. `start` marks cycle 0 of an interval.
 
-    The caller drives the `source` of each step that is not an operation or a constant.
+    The caller drives the `source` of each step that is not an operation or a constant, and gives
+    each of the `readers` its table.
     """
 
     def __init__(self, m: Module, plan: CircuitPlan, start: Value) -> None:
         self._m, self._plan = m, plan
         self.phases = Phases(m, plan.flow.interval, start)
+        self.readers: list[TableReader] = []
         self._wires: dict[Place, Value] = {}
         for index, step in enumerate(plan.flow.steps):
             if isinstance(step, Steady) and step.choices and len(step.choices) == 1:
@@ -60,20 +62,21 @@ class Circuit:
 
     def _add_unit(self, unit: Unit) -> None:
         m, first = self._m, unit.steps[0]
-        block = operator(*unit.need)
+        block = unit.need.operator()
         for operand, turns in zip(block.operands, self._plan.ports(unit), strict=True):
             m.d.comb += operand.eq(delayed(m, self._selected(turns), unit.staged))
         m.d.comb += self.source(first).eq(block.result)
-        if 1 < self._plan.timetable.holds[first] == self._plan.flow.interval:
+        if isinstance(block, TableReader):
+            self.readers.append(block)
+        elif 1 < self._plan.timetable.holds[first] == self._plan.flow.interval:
             block = block.enabled_by(self.phases.on([self._plan.timetable.start(first)]))
         m.submodules[f"{unit.need.op}{first}"] = block
 
     def _selected(self, turns: Sequence[Turn]) -> Value:
         """A multiplexer. Turns that differ only in sign share an input for all the other bits."""
         magnitudes, signs = [], []
-        for alike in _grouped(turns, lambda turn: (turn.place, turn.step if turn.seeded else None)):
-            first = alike[0]
-            value = self._previous(first.step) if first.seeded else self._wires[first.place]
+        for alike in _grouped(turns, lambda turn: turn.place):
+            value = self._wires[alike[0].place]
             magnitudes.append((value[:-1], alike))
             for same in _grouped(alike, lambda turn: turn.pick.value._replace(step=0, lag=0)):
                 signs.append((_signed(value, same[0].pick.value)[-1], same))
@@ -96,12 +99,6 @@ class Circuit:
 
     def _read(self, index: int, use: Use) -> Value:
         return _signed(self._wires[self._plan.place(index, use)], use)
-
-    def _previous(self, index: int) -> Value:
-        step = self._plan.flow.steps[index]
-        assert isinstance(step, Operation) and step.seed is not None
-        previous, _, first = self.operands(index)
-        return delayed(self._m, Mux(first, Const(step.seed, step.width), previous), 1)
 
 
 def _grouped(turns: Iterable[Turn], key: Callable[[Turn], Hashable]) -> Iterable[list[Turn]]:

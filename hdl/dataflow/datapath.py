@@ -9,7 +9,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from spso.hdl.dataflow.circuit import Circuit
-from spso.hdl.dataflow.flow import Flow, Pick, Port, Request, Result, Use, either, needed_nodes
+from spso.hdl.dataflow.flow import Flow, Pick, Port, Request, Result, Use, either
 from spso.hdl.dataflow.plan import CircuitPlan, plan
 from spso.hdl.primitives.size import Size
 from spso.spec.graph import Apply, Constant, Graph, Input, kind, operands
@@ -82,7 +82,7 @@ def _planned(
         truth, yes, no = operands(graph.nodes[index])
         return either(uses[truth], port(yes), port(no))
 
-    for index in needed_nodes(graph):
+    for index in _needed(graph):
         match node := graph.nodes[index]:
             case Input(extent=None):
                 uses[index] = flow.add(Request(width=node.kind.value, choices=node.choices))
@@ -104,12 +104,16 @@ def _planned(
     return plan(flow), requests, results
 
 
+def _needed(graph: Graph) -> list[int]:
+    return sorted(index for members in graph.order for index in members)
+
+
 def _fusible(graph: Graph) -> set[int]:
     """The selections that only feed a shared operator, whose multiplexer can make them."""
     users: dict[int, list[int]] = defaultdict(list)
     found: set[int] = set()
     takers: set[int] = set()
-    for index in reversed(needed_nodes(graph)):
+    for index in reversed(_needed(graph)):
         node = graph.nodes[index]
         op = node.op if isinstance(node, Apply) else None
         alone = len(users[index]) == 1 and index not in graph.outputs.values()

@@ -1,6 +1,7 @@
 """Steps that each give one value in every interval, and the uses that join them.
 
-A step refers to an earlier one by its place in the list. Cycles are those of the first value.
+A step refers to another by its place in the list: to an earlier one, unless it carries a value
+round a loop. Cycles are those of the first value.
 """
 
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from spso.hdl.arithmetic.catalog import Choices
-from spso.spec.graph import Graph, operands
+from spso.hdl.dataflow.lookup import Table
 from spso.spec.machine import Depth
 from spso.spec.operations import Op
 
@@ -80,11 +81,15 @@ class Buffer(Request):
 
 @dataclass(frozen=True, kw_only=True)
 class Operation(Step):
-    """With a `seed`, a last operand says when that pattern takes the place of the first."""
+    """The work of an operator. Its `operands` are all the uses in its `ports`."""
 
-    op: Op
+    op: Op | Table
     ports: tuple[Port, ...]
-    seed: int | None = None
+
+    @staticmethod
+    def of(op: Op | Table, ports: tuple[Port, ...]) -> "Operation":
+        uses = tuple(use for port in ports for value, when in port for use in (value, *when))
+        return Operation(op=op, ports=ports, operands=uses, width=op.result.value)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,7 +112,7 @@ class Flow:
     def constant(self, word: int) -> Use:
         return self.add(Steady(choices=frozenset({word})))
 
-    def apply(self, op: Op, *operands: Use) -> Use:
+    def apply(self, op: Op | Table, *operands: Use) -> Use:
         match op:
             case Op.NEGATIVE:
                 return operands[0].negated()
@@ -115,20 +120,23 @@ class Flow:
                 return operands[0]._replace(absolute=True, negative=False)
         return self.operate(op, *((Pick(use),) for use in operands))
 
-    def operate(self, op: Op, *ports: Port) -> Use:
+    def operate(self, op: Op | Table, *ports: Port) -> Use:
         if op == Op.SUBTRACT:  # so that any adder can do it
             op, ports = Op.ADD, (ports[0], tuple(Pick(v.negated(), when) for v, when in ports[1]))
         if op in COMMUTATIVE:  # what is known goes second, for operators that are shared
             ports = tuple(sorted(ports, key=lambda port: bool(self.choices(port))))
-        uses = tuple(use for port in ports for value, when in port for use in (value, *when))
-        return self.add(Operation(op=op, ports=ports, operands=uses, width=op.result.value))
+        return self.add(Operation.of(op, ports))
 
-    def accumulate(self, op: Op, seed: int, value: Use, first: Use, period: int) -> Use:
-        """`value` combined with the result of `period` cycles ago, or with `seed` while `first`."""
-        # Both are read a clock early, because the choice between them is registered.
-        previous = Use(len(self.steps), 1 - period)
-        ports, uses = ((Pick(previous),), (Pick(value),)), (previous, value, first.later(1))
-        return self.add(Operation(op=op, ports=ports, operands=uses, seed=seed))
+    def carry(self, first: Use, initial: Use) -> Use:
+        """`initial` while `first` holds, and otherwise what `feed_back` is given later."""
+        return self.apply(Op.WHERE, first, initial, initial)
+
+    def feed_back(self, carry: Use, following: Use, period: int) -> None:
+        """Gives a carry the value that `following` had `period` cycles before."""
+        step = self.steps[carry.step]
+        assert isinstance(step, Operation)
+        earlier = (Pick(following.later(-period)),)
+        self.steps[carry.step] = Operation.of(step.op, (*step.ports[:2], earlier))
 
     def choices(self, port: Port) -> Choices:
         (use, _), *others = port
@@ -142,11 +150,3 @@ class Flow:
         if words is None:
             return self.steps[step].width
         return (reduce(int.__or__, words) ^ reduce(int.__and__, words)).bit_count()
-
-
-def needed_nodes(graph: Graph) -> list[int]:
-    """The nodes that an output depends on, in order."""
-    needed = set(graph.outputs.values())
-    for index in reversed(range(len(graph.nodes))):
-        needed.update(operands(graph.nodes[index]) if index in needed else ())
-    return sorted(needed)

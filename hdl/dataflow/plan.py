@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from random import Random
 from typing import NamedTuple
 
@@ -32,7 +32,6 @@ class Turn(NamedTuple):
     phase: int
     place: Place
     pick: Pick
-    seeded: bool  # the step's own previous result, or else its seed
 
 
 @dataclass
@@ -88,14 +87,12 @@ class CircuitPlan:
     def size(self) -> Size:
         sizes = [unit.operator_size for unit in self.units]
         strobes: set[frozenset[int]] = set()
-        for index, step in enumerate(self.flow.steps):
+        for index in range(len(self.flow.steps)):
             register = self.registers.get(index)
             line = list(self.timetable.line_sizes(index))
             if line and (register is None or register.step == index):
                 sizes += line
                 strobes.add(frozenset(register.loads if register else {self.load_phase(index)}))
-            if isinstance(step, Operation) and step.seed is not None:
-                sizes.append(Size(ffs=step.width))
         for unit in self.units:
             for port in self.ports(unit):
                 selects: dict[Place, set[int]] = defaultdict(set)
@@ -114,8 +111,7 @@ class CircuitPlan:
         step, phase = self.flow.steps[index], self.phase(self.timetable.start(index))
         assert isinstance(step, Operation)
         return [
-            [Turn(index, phase, self.place(index, p.value), p, p.value.step == index) for p in port]
-            for port in step.ports
+            [Turn(index, phase, self.place(index, p.value), p) for p in port] for port in step.ports
         ]
 
     def _multiplexer_size(self, places: list[Place], staged: bool) -> Size:
@@ -159,13 +155,25 @@ def plan(flow: Flow) -> CircuitPlan:
         urgency = [cycles * (1 + draw.random() * trial / 8) for cycles in remaining]
         # The costliest go first, so that cheaper operations can use what turns they leave.
         order = sorted(operations, key=lambda i: (-_price_class(alone[i]), -urgency[i]))
-        units = (own_unit(flow, i, hopeful=trial % 3 != 1) for i in order)
-        timetable = Timetable(flow, share(units, flow.interval), urgency)
+        units = (own_unit(flow, i, merged=trial % 3 != 1) for i in order)
+        timetable = _scheduled(flow, share(units, flow.interval), urgency)
         if trial % 2 == 0:
             timetable.postpone()
         timetable.relax(+1, -1, +1)
         plans.append(CircuitPlan(timetable))
     return min(plans, key=lambda p: cost(p.size) + _INTERVAL_COST * p.latency / flow.interval)
+
+
+def _scheduled(flow: Flow, units: list[Unit], urgency: list[float]) -> Timetable:
+    """Operations get operators of their own, until every loop comes round in time."""
+    while (timetable := Timetable(flow, units, urgency)).overdue:
+        leaving = timetable.hindrances()
+        units = [own_unit(flow, index) for index in sorted(leaving)] + [
+            reduce(Unit.joined, staying)
+            for unit in units
+            if (staying := [own_unit(flow, i) for i in unit.steps if i not in leaving])
+        ]
+    return timetable
 
 
 def _price_class(unit: Unit) -> int:
@@ -178,5 +186,6 @@ def _remaining_latencies(flow: Flow, units: dict[int, Unit]) -> list[int]:
     for index in reversed(range(len(flow.steps))):
         remaining[index] += units[index].latency if index in units else 0
         for use in flow.steps[index].operands:
-            remaining[use.step] = max(remaining[use.step], remaining[index] + use.lag)
+            if use.step < index:
+                remaining[use.step] = max(remaining[use.step], remaining[index] + use.lag)
     return remaining

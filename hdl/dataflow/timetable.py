@@ -20,6 +20,7 @@ from spso.hdl.primitives.delay import cost, delay_size
 from spso.hdl.primitives.size import Size
 
 FOREVER = 1 << 40
+_SPARE_PASSES = 3  # for the changes of phase that moving a carry brings
 _MOST_USERS = 16  # a value with more keeps its line whatever one of them does, and is not weighed
 
 
@@ -28,6 +29,8 @@ class Timetable:
 
     A value stands where it was made for `holds[step]` cycles. It then moves down a line of
     registers, staying an interval in each, and every user taps the line at its own `stage`.
+
+    It is valid only if nothing is `overdue`: no carry starts before its value has come round.
     """
 
     def __init__(self, flow: Flow, units: Sequence[Unit], urgency: Sequence[float]) -> None:
@@ -42,7 +45,7 @@ class Timetable:
                 self.users[use.step].append((index, use))
         self._latencies = {step: unit.latency for step, unit in self.units.items()}
         self._starts: dict[int, int] = {}  # of operations and results
-        self._schedule(urgency)
+        self.overdue = self._schedule(self._order(urgency))
 
     def start(self, index: int) -> int:
         """The cycle on which a step reads its operands."""
@@ -87,6 +90,31 @@ class Timetable:
         for index in sorted(self.units, reverse=True):
             self._starts[index] = self._free_cycle(index, self._latest_start(index), -1)
 
+    def hindrances(self) -> set[int]:
+        """Steps whose sharing holds up the most overdue carry, and enough to make up its time."""
+        index = max(self.overdue, key=self.overdue.__getitem__)
+        missing, path = self.overdue[index], []
+        while index in self.units and index not in path:
+            path.append(index)
+            uses = self.flow.steps[index].operands
+            index = max(uses, key=lambda use: self._soonest_ready(use.step) + use.lag).step
+        shared = [step for step, unit in self.units.items() if unit.shared]
+        if not shared:
+            raise ValueError("a loop takes longer than the time that it has to come round")
+
+        def loss(step: int) -> int:
+            return self._starts[step] - self._soonest_start(step) + self.units[step].staged
+
+        def gain(step: int) -> float:
+            return loss(step) / cost(self.units[step].operator_size)
+
+        chosen: set[int] = set()
+        for step in sorted(set(path).intersection(shared) or shared, key=gain, reverse=True):
+            if missing > 0:
+                chosen.add(step)
+                missing -= max(loss(step), 1)
+        return chosen
+
     def _hold(self, index: int) -> int:
         step, unit = self.flow.steps[index], self.units.get(index)
         if unit is None:
@@ -98,24 +126,46 @@ class Timetable:
             return FOREVER
         return self.flow.interval if unit.latency == 1 else 1  # its one register is enabled
 
-    def _schedule(self, urgency: Sequence[float]) -> None:
-        steps = self.flow.steps
-        missing = [sum(use.step != i for use in step.operands) for i, step in enumerate(steps)]
+    def _order(self, urgency: Sequence[float]) -> list[int]:
+        """The operations and results, each after those of its operands that are not fed back."""
+        steps, order = self.flow.steps, []
+        missing = [sum(use.step < i for use in step.operands) for i, step in enumerate(steps)]
         possible = [(-urgency[i], i) for i, count in enumerate(missing) if count == 0]
         heapify(possible)
         while possible:
             _, index = heappop(possible)
-            if isinstance(steps[index], Operation | Result):
-                self._starts[index] = self._free_cycle(index, self._soonest_start(index), +1)
-            for user, _ in self.users[index]:
+            order.append(index)
+            for user in (user for user, _ in self.users[index] if user > index):
                 missing[user] -= 1
                 if missing[user] == 0:
                     heappush(possible, (-urgency[user], user))
+        return [index for index in order if isinstance(steps[index], Operation | Result)]
 
-    def _soonest_start(self, index: int) -> int:
+    def _schedule(self, order: Sequence[int]) -> dict[int, int]:
+        """List scheduling, again and again with the carries held back until their values come.
+
+        Returns the cycles by which each is still too early. Without shared units this is
+        Bellman-Ford, which needs at most a pass for each carry.
+        """
+        steps = self.flow.steps
+        carries = [i for i in order if any(use.step >= i for use in steps[i].operands)]
+        floors: dict[int, int] = {}
+        late: dict[int, int] = {}
+        for _ in range(len(carries) + _SPARE_PASSES):
+            self._starts = {}
+            for index in order:
+                soonest = max(self._soonest_start(index, fed_back=False), floors.get(index, 0))
+                self._starts[index] = self._free_cycle(index, soonest, +1)
+            late = {i: due for i in carries if (due := self._soonest_start(i)) > self._starts[i]}
+            if not late:
+                break
+            floors |= late
+        return {index: due - self._starts[index] for index, due in late.items()}
+
+    def _soonest_start(self, index: int, *, fed_back: bool = True) -> int:
         step = self.flow.steps[index]
         floor = max(step.earliest, FIRST_FOLDED_CYCLE * (self.flow.interval > 1))
-        uses = [use for use in step.operands if use.step != index]
+        uses = [use for use in step.operands if use.step < index or (fed_back and use.step > index)]
         start = max([floor, *(self._soonest_ready(use.step) + use.lag for use in uses)])
         return start + self._capture(index)
 

@@ -8,7 +8,9 @@ from math import ceil
 from typing import NamedTuple
 
 from spso.hdl.arithmetic.catalog import Choices, operator
+from spso.hdl.arithmetic.operator import Operator
 from spso.hdl.dataflow.flow import Flow, Operation, Use
+from spso.hdl.dataflow.lookup import Table, TableReader
 from spso.hdl.primitives.delay import cost
 from spso.hdl.primitives.size import Size
 from spso.spec.machine import Depth
@@ -22,7 +24,7 @@ _FACTOR_BITS = 9  # that differ, among operands of known choices
 class Need(NamedTuple):
     """What an operator has to be able to do: the arguments of the catalog."""
 
-    op: Op
+    op: Op | Table
     depth: Depth
     choices: tuple[Choices, ...]
     square: bool
@@ -30,6 +32,11 @@ class Need(NamedTuple):
     def joined(self, other: "Need") -> "Need":
         choices = tuple(a and b and a | b for a, b in zip(self.choices, other.choices, strict=True))
         return self._replace(choices=choices, square=self.square and other.square)
+
+    def operator(self) -> Operator | TableReader:
+        if isinstance(self.op, Table):
+            return TableReader(self.op, self.depth)
+        return operator(self.op, self.depth, self.choices, self.square)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +93,7 @@ def multiplexer_luts(inputs: int) -> int:
 def share(units: Iterable[Unit], interval: int) -> list[Unit]:
     """Joins each unit, in this order, to the earlier one where it costs least, if any."""
     full: list[Unit] = []
-    unfilled: dict[Op, list[Unit]] = defaultdict(list)
+    unfilled: dict[Op | Table, list[Unit]] = defaultdict(list)
     for unit in units:
         hosts = unfilled[unit.need.op]
         options: list[tuple[float, Unit | None, Unit]] = [(unit.likely_cost, None, unit)]
@@ -100,8 +107,12 @@ def share(units: Iterable[Unit], interval: int) -> list[Unit]:
     return full + [unit for hosts in unfilled.values() for unit in hosts]
 
 
-def own_unit(flow: Flow, index: int, *, hopeful: bool = False) -> Unit:
-    """A unit for one step. It is `hopeful` that all sums, and all products, come on one wire."""
+def own_unit(flow: Flow, index: int, *, merged: bool = False) -> Unit:
+    """A unit for one step.
+
+    With `merged`, the guess at its multiplexers assumes that one shared adder makes all sums and
+    one shared multiplier all products, so that each kind is a single input.
+    """
     step = flow.steps[index]
     assert isinstance(step, Operation)
     choices = (*map(flow.choices, step.ports), None)[: max(2, len(step.ports))]
@@ -109,7 +120,7 @@ def own_unit(flow: Flow, index: int, *, hopeful: bool = False) -> Unit:
 
     def source(use: Use) -> Hashable:
         maker = flow.steps[use.step]
-        if hopeful and isinstance(maker, Operation) and maker.op in (Op.ADD, Op.MULTIPLY):
+        if merged and isinstance(maker, Operation) and maker.op in (Op.ADD, Op.MULTIPLY):
             return maker.op
         return use.step, use.lag
 
@@ -119,5 +130,5 @@ def own_unit(flow: Flow, index: int, *, hopeful: bool = False) -> Unit:
 
 @lru_cache(maxsize=4096)
 def _figures(need: Need) -> tuple[int, Size]:
-    built = operator(*need)
+    built = need.operator()
     return built.latency, built.size

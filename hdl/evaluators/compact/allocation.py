@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from heapq import heappop, heappush
 from typing import NamedTuple
 
+from spso.hdl.dataflow.lookup import Table
 from spso.hdl.evaluators.compact.code import POINT, SHARED, Code
 from spso.hdl.evaluators.compact.scheduling import Issue
 from spso.spec.operations import Op
@@ -25,7 +26,7 @@ class Frame(NamedTuple):
     size: int
 
 
-def allocate(code: Code, spans: Sequence[Span], delays: Mapping[Op, int]) -> Frame:
+def allocate(code: Code, spans: Sequence[Span], delays: Mapping[Op | Table, int]) -> Frame:
     """Linear scan. A store takes the place of a dead one of its own size."""
     births, deaths = _lifetimes(code, spans, delays)
     bases = {SHARED: 0, POINT: 0}
@@ -43,7 +44,7 @@ def allocate(code: Code, spans: Sequence[Span], delays: Mapping[Op, int]) -> Fra
 
 
 def _lifetimes(
-    code: Code, spans: Sequence[Span], delays: Mapping[Op, int]
+    code: Code, spans: Sequence[Span], delays: Mapping[Op | Table, int]
 ) -> tuple[dict[int, int], dict[int, int]]:
     """From the step that first writes each store until it is last read and all writes are in."""
     births: dict[int, int] = {}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from spso.hdl.dataflow.lookup import Table
 from spso.spec.graph import Extent, length
 from spso.spec.operations import Op
 
@@ -19,7 +20,7 @@ class Place(NamedTuple):
 
 
 class Step(NamedTuple):
-    op: Op
+    op: Op | Table
     operands: tuple[Place, ...]
     result: Place
 

@@ -1,22 +1,23 @@
 """The evaluator that takes any graph: one operator of each kind, run by a program in RAM."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
-from spso.hdl.evaluators.compact.memory import BankedRam, banked_size
+from spso.hdl.dataflow.lookup import TableReader
 from spso.hdl.evaluators.compact.program import compiled
 from spso.hdl.evaluators.compact.sequencer import ProgramSequencer, sequencer_size
 from spso.hdl.evaluators.compact.units import ports_of, units
+from spso.hdl.evaluators.data import DataSpace, DataWords
 from spso.hdl.evaluators.interface import Evaluator, Feed, Timing
-from spso.hdl.evaluators.pipeline.sources import DataSpace
 from spso.hdl.evaluators.scores import canonical
+from spso.hdl.primitives.banks import BankedRam, banked_size
 from spso.hdl.primitives.delay import delay_size, delayed
 from spso.hdl.primitives.logic import following
 from spso.hdl.primitives.size import Size
-from spso.spec.graph import Graph, Input, Rows
+from spso.spec.graph import Graph, Input
 from spso.spec.integers import index_width
 from spso.spec.machine import Depth
 from spso.spec.operations import Op
@@ -34,7 +35,7 @@ class CompactEvaluator(Evaluator):
     next batch is admitted so that it arrives just as the last result has been written.
     """
 
-    def __init__(self, graph: Graph, feed: Feed, data_words: Mapping[int, Sequence[int]]) -> None:
+    def __init__(self, graph: Graph, feed: Feed, data_words: DataWords) -> None:
         self._MustUse__silence = True  # planning builds evaluators only to ask about them
         super().__init__(feed, graph.layout.size)
         self._graph, self._data_words = graph, data_words
@@ -86,13 +87,9 @@ class CompactEvaluator(Evaluator):
         for address, word in program.code.constants.items():
             image[address] = word
 
-        space = DataSpace(m, self.data, self._data_words)
-        lengths = {
-            name: space.register(address, self._graph.capacity(Rows(name)).bit_length())
-            for name, address in self._graph.layout.lengths.items()
-        }
+        space = DataSpace(m, self.data, self._graph, self._data_words, feed.depth)
         m.submodules.sequencer = sequencer = ProgramSequencer(
-            program, lengths, feed.pace, feed.depth
+            program, space.lengths, feed.pace, feed.depth
         )
         coordinate_address, last_coordinate = self._collect(m)
         m.d.sync += sequencer.start.eq(last_coordinate)
@@ -108,7 +105,7 @@ class CompactEvaluator(Evaluator):
             copies.append(BankedRam(m, f"operand_{port}", width, program.words, feed.depth, image))
             operands[port] = copies[-1].read(sequencer.sources[port], program.stages.read)
 
-        valid, address, word = self._execute(m, sequencer, operands)
+        valid, address, word = self._execute(m, sequencer, operands, space)
         address = Mux(self.point.valid, coordinate_address, address)
         word = Mux(self.point.valid, self.point.x, word)
         valid |= self.point.valid
@@ -141,14 +138,20 @@ class CompactEvaluator(Evaluator):
         return address, self.point.valid & last
 
     def _execute(
-        self, m: Module, sequencer: ProgramSequencer, operands: Mapping[int, Value]
+        self,
+        m: Module,
+        sequencer: ProgramSequencer,
+        operands: Mapping[int, Value],
+        space: DataSpace,
     ) -> tuple[Value, Value, Value]:
         """Every operator works on every clock. Returns the write of the one result that is due."""
         program, depth, (read, cut) = self.program, self.feed.depth, self.program.stages
         subtract = delayed(m, sequencer.subtract, read)
         operators = units(program.code, depth)  # the program's own are shared between evaluators
         for op, unit in operators.items():
-            m.submodules[op.value] = unit
+            m.submodules[str(op)] = unit
+            if isinstance(unit, TableReader):
+                space.serve(unit)
             values = [operands[port] for port in ports_of(op)]
             if op == Op.ADD:
                 values[1] = Cat(values[1][:31], values[1][31] ^ subtract)

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from spso.spec.graph import Apply, Extent, Graph, Item, Reduce, Rows, Scan, operands
+from spso.hdl.evaluators.order import streamed, streaming_order
+from spso.spec.graph import Apply, Carry, Extent, Graph, Item, Lookup, Reduce, Rows, Scan
 
 
 class Group(NamedTuple):
@@ -25,9 +26,14 @@ def fuse(graph: Graph) -> Fusion:
     round that it can. Everything else waits until it is needed, so that little has to be kept.
     """
     nodes = graph.nodes
-    users = _users(graph)
-    needed = sorted(users)
-    sweeps = {place: _sweep(graph, place) for place in needed}
+    order = streaming_order(graph)
+    needed = sorted(place for component in order for place in component.members)
+    users: dict[int, list[int]] = {place: [] for place in needed}
+    for place in needed:
+        for operand in streamed(nodes[place]):
+            users[operand].append(place)
+    carried = {node.extent for node in nodes if isinstance(node, Carry)}
+    sweeps = {place: _sweep(graph, place, carried) for place in needed}
 
     def is_total(place: int) -> bool:
         return sweeps[place] is not None and nodes[place].extent is None
@@ -39,40 +45,32 @@ def fuse(graph: Graph) -> Fusion:
         )
 
     rounds: dict[int, int] = {}
-    for place in needed:
-        earliest = (rounds[operand] + wait(operand, place) for operand in operands(nodes[place]))
-        rounds[place] = max(earliest, default=0)
-    for place in reversed(needed):
-        if users[place] and not is_total(place):
-            rounds[place] = min(rounds[user] - wait(place, user) for user in users[place])
+    for members, reads in order:
+        earliest = (rounds[operand] + wait(operand, members[0]) for operand in reads)
+        rounds |= dict.fromkeys(members, max(earliest, default=0))
+    for members, _ in reversed(order):
+        outside = {user for place in members for user in users[place]}.difference(members)
+        if outside and not is_total(members[0]):
+            latest = min(rounds[user] - wait(members[0], user) for user in outside)
+            rounds |= dict.fromkeys(members, latest)
 
     groups: defaultdict[tuple[int, Extent | None], list[int]] = defaultdict(list)
     for place in needed:
         groups[rounds[place], sweeps[place]].append(place)
-    order = sorted(groups, key=lambda key: (key[0], key[1] is not None))
+    keys = sorted(groups, key=lambda key: (key[0], key[1] is not None))
     kept = {
         place
         for place in needed
         if sweeps[place] is not None and not is_total(place)
         if any(rounds[user] != rounds[place] for user in users[place])
     }
-    return Fusion([Group(key[1], groups[key]) for key in order], kept)
+    return Fusion([Group(key[1], groups[key]) for key in keys], kept)
 
 
-def _users(graph: Graph) -> dict[int, list[int]]:
-    """The nodes that the outputs need, each with those that read it."""
-    users: dict[int, list[int]] = {place: [] for place in graph.outputs.values()}
-    for place in reversed(range(len(graph.nodes))):
-        if place in users:
-            for operand in operands(graph.nodes[place]):
-                users.setdefault(operand, []).append(place)
-    return users
-
-
-def _sweep(graph: Graph, place: int) -> Extent | None:
+def _sweep(graph: Graph, place: int, carried: set[Extent]) -> Extent | None:
     """The extent of the loop that a node takes part in, if it does."""
     match node := graph.nodes[place]:
-        case Apply() | Scan():
+        case Apply() | Scan() | Carry() | Lookup():
             return node.extent
         case Reduce():
             return graph.nodes[node.vector].extent
@@ -80,5 +78,9 @@ def _sweep(graph: Graph, place: int) -> Extent | None:
             extent = graph.nodes[node.vector].extent
             assert isinstance(extent, Rows)
             return Rows(extent.name, extent.offset + node.index + 1)
+        case Item() if node.index + 1 in carried:  # a loop's final value, which needs no history
+            vector = graph.nodes[node.vector]
+            computed = _sweep(graph, node.vector, carried) is not None
+            return vector.extent if computed and vector.extent == node.index + 1 else None
         case _:
             return None

@@ -1,23 +1,27 @@
 """From a graph to scalar steps."""
 
 from collections.abc import Callable
+from itertools import product
 from math import inf
 
+from spso.hdl.dataflow.lookup import Table
 from spso.hdl.evaluators.compact.code import POINT, SHARED, Block, Code, Loop, Place, Step
 from spso.hdl.evaluators.compact.fusion import Group, fuse
+from spso.hdl.evaluators.order import streamed
 from spso.spec.binary32 import to_word
 from spso.spec.graph import (
     Apply,
+    Carry,
     Constant,
     Count,
     Data,
     Graph,
     Input,
     Item,
+    Lookup,
     Reduce,
     Scan,
     Slice,
-    operands,
 )
 from spso.spec.operations import Op
 
@@ -30,6 +34,18 @@ _SHORT_VECTOR = 3  # elements that cost less as steps than the loop around them 
 def lower(graph: Graph, variables: int, stall: Callable[[Op], float]) -> Code:
     """`stall(op)` is how many other steps fit between a step and one that needs its result."""
     return _Lowering(graph, variables, stall).code()
+
+
+def _redirect(steps: list[Step], value: Place, place: Place) -> bool:
+    """Has `value` made directly in `place`, unless what is there now is needed after that."""
+    maker = next(index for index, step in enumerate(steps) if step.result == value)
+    if any(place in step.operands for step in steps[maker + 1 :]):
+        return False
+    steps[maker] = steps[maker]._replace(result=place)
+    for index, step in enumerate(steps[maker + 1 :], maker + 1):
+        operands = tuple(place if each == value else each for each in step.operands)
+        steps[index] = step._replace(operands=operands)
+    return True
 
 
 class _Lowering:
@@ -59,6 +75,8 @@ class _Lowering:
         match node := self.graph.nodes[member]:
             case Apply():
                 return self.step(node.op, tuple(self.places[each] for each in node.operands))
+            case Lookup(table, index):
+                return self.step(Table.of(self.graph, table), (self.places[index],))
             case Input():
                 return Place(POINT)
             case Data():
@@ -86,7 +104,7 @@ class _Lowering:
         looping = not isinstance(extent, int) or extent >= max(
             2 * stride, min(_SHORT_VECTOR, self.widest) + 1
         )
-        totals: dict[int, Place] = {}
+        running: dict[int, Place] = {}  # each total so far, and each carry's next element
         for member in group.members:
             node = self.graph.nodes[member]
             if member in self.kept:
@@ -95,66 +113,106 @@ class _Lowering:
                 self.places[member] = Place(store, int(lead_in))
                 if isinstance(node, Scan):
                     self.start(node.op, Place(store))
-            elif looping and not isinstance(node, Apply):
-                totals[member] = self.start(node.op if isinstance(node, Reduce | Scan) else Op.ADD)
+            elif looping and isinstance(node, Reduce | Scan | Item):
+                running[member] = self.start(Op.ADD if isinstance(node, Item) else node.op)
+            if isinstance(node, Carry):
+                initial = self.places[node.initial]
+                running[member] = self.copy(initial) if looping else initial
 
         loops = [Loop(extent, stride)] if looping else []
         if not isinstance(extent, int) and stride > 1:
             loops.append(Loop(extent, 1, after=stride))
         for loop in loops:
             self.blocks.append(Block([], loop))
-            self.elements(group, range(loop.stride), totals, indexed=True)
+            self.elements(group, range(loop.stride), running, indexed=True)
             self.blocks.append(Block([]))
         if isinstance(extent, int) and (rest := extent % stride if looping else extent):
-            self.elements(group, range(extent - rest, extent), totals, indexed=False)
-        self.places |= totals
+            self.elements(group, range(extent - rest, extent), running, indexed=False)
+        self.places |= {m: place for m, place in running.items() if m not in self.kept}
+
+    def carries(self, group: Group) -> dict[int, Carry]:
+        nodes = {member: self.graph.nodes[member] for member in group.members}
+        return {member: node for member, node in nodes.items() if isinstance(node, Carry)}
 
     def stride(self, group: Group) -> int:
         """Enough elements for a trip's work to be a few times the stalls in its longest chain."""
         chains: dict[int, float] = {}
         for member in group.members:
             node = self.graph.nodes[member]
-            before = max(chains.get(operand, 0) for operand in operands(node))
+            before = max(chains.get(operand, 0) for operand in streamed(node))
             chains[member] = before + self.stall(getattr(node, "op", Op.ADD))
-        return min(1 + int(3 * max(chains.values()) / len(chains)), self.widest)
+        # With two elements a trip, carried values seldom have to be copied.
+        fewest = 2 if self.carries(group) else 1
+        return min(max(1 + int(3 * max(chains.values()) / len(chains)), fewest), self.widest)
 
     def elements(
-        self, group: Group, indices: range, totals: dict[int, Place], indexed: bool
+        self, group: Group, indices: range, running: dict[int, Place], indexed: bool
     ) -> None:
-        """The steps for some elements of a group. A loop leaves each total where it found it."""
-        made: dict[int, list[Place]] = {}
+        """The steps for some elements of a group. A loop leaves `running` where it found it."""
+        made: dict[tuple[int, int], Place] = {}  # by node and element
+        carries, first, last = self.carries(group), indices[0], indices[-1]
+        first_temporary = len(self.stores)
 
-        def read(member: int) -> list[Place]:
-            if member in made:
-                return made[member]
+        def read(member: int, index: int) -> Place:
+            if (member, index) in made:
+                return made[member, index]
             if self.graph.nodes[member].extent is None:
-                return [self.places[member]] * len(indices)
-            return [self.element(member, index, indexed) for index in indices]
+                return self.places[member]
+            return self.element(member, index, indexed)
 
-        for member in group.members:
-            node = self.graph.nodes[member]
-            results: list[Place | None] = [None] * len(indices)
-            total = totals.get(member)
-            if member in self.kept:
-                results = list(read(member))
-                total = self.element(member, indices[0] - 1, indexed)
-            elif indexed:
-                results[-1] = total
-            match node:
-                case Apply():
-                    rows = zip(zip(*map(read, node.operands), strict=True), results, strict=True)
-                    made[member] = [self.step(node.op, *row) for row in rows]
-                case Reduce() | Scan():
-                    made[member] = []
-                    for term, result in zip(read(node.vector), results, strict=True):
-                        total = self.step(node.op, (total, term), result) if total else term
-                        made[member].append(total)
-                    if member not in self.kept:
-                        totals[member] = made[member][-1]
-                case Item():
-                    self.step(Op.ADD, (read(node.vector)[-1], self.number(-0.0)), total)
+        def make(member: int, index: int) -> Place:
+            kept = self.element(member, index, indexed) if member in self.kept else None
+            result = kept or (running.get(member) if indexed and index == last else None)
+            match node := self.graph.nodes[member]:
+                case Apply(op, operands):
+                    return self.step(op, tuple(read(each, index) for each in operands), result)
+                case Lookup(table, place):
+                    return self.step(Table.of(self.graph, table), (read(place, index),), result)
+                case Carry(_, following):
+                    value = running[member] if index == first else read(following, index - 1)
+                    return self.copy(value, kept) if kept else value
+                case Reduce(op, vector) | Scan(op, vector):
+                    before = self.element(member, index - 1, indexed) if kept else None
+                    total = before or made.get((member, index - 1)) or running.get(member)
+                    term = read(vector, index)
+                    return self.step(op, (total, term), result) if total else term
+                case _:
+                    assert isinstance(node, Item)
+                    value = read(node.vector, index)
+                    return self.copy(value, result) if result else value
 
-    def step(self, op: Op, sources: tuple[Place, ...], result: Place | None = None) -> Place:
+        # Without carries, all elements of a node come together, which fills the operators' latency.
+        by_element = ((member, index) for index in indices for member in group.members)
+        for member, index in by_element if carries else product(group.members, indices):
+            made[member, index] = make(member, index)
+        if indexed:
+            values = {running[m]: read(node.following, last) for m, node in carries.items()}
+            self.hand_on(values, first_temporary)
+        else:
+            running |= {member: made[member, last] for member in group.members}
+
+    def hand_on(self, values: dict[Place, Place], first_temporary: int) -> None:
+        """Ends a trip by putting these values in their places, all at once.
+
+        The stores from `first_temporary` on hold values of this trip alone.
+        """
+        steps = self.blocks[-1].steps
+        values = {
+            to: self.copy(value) if value in values else value for to, value in values.items()
+        }
+        for place in list(values):
+            value = values.pop(place)
+            if value.store >= first_temporary and _redirect(steps, value, place):
+                values = {to: place if each == value else each for to, each in values.items()}
+            else:
+                self.copy(value, place)
+
+    def copy(self, value: Place, result: Place | None = None) -> Place:
+        return self.step(Op.ADD, (value, self.number(-0.0)), result)
+
+    def step(
+        self, op: Op | Table, sources: tuple[Place, ...], result: Place | None = None
+    ) -> Place:
         result = result or Place(self.store(1))
         self.blocks[-1].steps.append(Step(op, sources, result))
         return result

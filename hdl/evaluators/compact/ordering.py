@@ -4,6 +4,7 @@ A graph may list a simulation's steps first, and only then a sum over all of the
 stands, that would keep a value from every step.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from heapq import heappop, heappush
 from typing import NamedTuple
@@ -15,9 +16,10 @@ _FEW_STEPS = 8
 
 
 class Dependences(NamedTuple):
-    """For each step, those whose results it reads and those that read its own.
+    """For each step, those that must come before it and those that must come after.
 
-    Nothing else orders steps: only a loop's total is overwritten, by a step that depends on it.
+    A step follows those whose results it reads. One that overwrites a loop's total or carried value
+    also follows all that read the old value.
     """
 
     sources: list[list[int]]
@@ -26,10 +28,14 @@ class Dependences(NamedTuple):
     @classmethod
     def of(cls, steps: list[Step]) -> "Dependences":
         writers: dict[Place, int] = {}
+        earlier_readers: defaultdict[Place, list[int]] = defaultdict(list)
         sources: list[list[int]] = []
         readers: list[list[int]] = [[] for _ in steps]
         for index, step in enumerate(steps):
-            sources.append(sorted({writers[p] for p in step.operands if p in writers}))
+            read = {writers[place] for place in step.operands if place in writers}
+            sources.append(sorted(read.union(earlier_readers[step.result])))
+            for place in step.operands:
+                earlier_readers[place].append(index)
             for source in sources[-1]:
                 readers[source].append(index)
             writers[step.result] = index

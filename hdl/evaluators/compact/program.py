@@ -10,10 +10,10 @@ from spso.hdl.arithmetic.catalog import operator
 from spso.hdl.evaluators.compact.allocation import Span, allocate
 from spso.hdl.evaluators.compact.code import SHARED, Loop, Place
 from spso.hdl.evaluators.compact.lowering import lower
-from spso.hdl.evaluators.compact.memory import banked_latency
 from spso.hdl.evaluators.compact.ordering import ordered
 from spso.hdl.evaluators.compact.scheduling import Issue, Pacing, schedule
 from spso.hdl.evaluators.compact.units import ports_of, unit_of, units
+from spso.hdl.primitives.banks import banked_latency
 from spso.hdl.primitives.ram import read_latency, spare_stage
 from spso.spec.graph import Graph
 from spso.spec.machine import Depth
@@ -76,15 +76,15 @@ class Program:
 
         @cache
         def stall(op: Op) -> float:
-            return max(self.stages.delay(operator(unit_of(op), depth).latency) / hold - 1, 0)
+            return max(self.stages.delay(operator(op, depth).latency) / hold - 1, 0)
 
         self.code = lower(graph, variables, stall)
         self.units = units(self.code, depth)
         self.controls = Controls(*range(len(self.units) + 1, len(self.units) + 4))
         self.extents = list(dict.fromkeys(b.loop.extent for b in self.code.blocks if b.loop))
         self.longest = max(map(graph.capacity, self.extents), default=0)
-        latencies = {op: self.units[unit_of(op)].latency for op in Op if unit_of(op) in self.units}
-        delays = {op: self.stages.delay(latency) for op, latency in latencies.items()}
+        ops = dict.fromkeys([*(op for op in Op if unit_of(op) in self.units), *self.units])
+        delays = {op: self.stages.delay(self.units[unit_of(op)].latency) for op in ops}
         self._pacing = Pacing(lanes, hold, delays)
 
         self._spans: list[Span] = []

@@ -4,6 +4,7 @@ from bisect import insort
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from spso.hdl.dataflow.lookup import Table
 from spso.hdl.evaluators.compact.code import Step
 from spso.hdl.evaluators.compact.ordering import Dependences
 from spso.spec.operations import Op
@@ -17,7 +18,7 @@ class Pacing(NamedTuple):
 
     lanes: int
     hold: int  # the fewest clocks from one step to the next; at least `lanes`
-    delays: Mapping[Op, int]  # from a step to the first that can read its result
+    delays: Mapping[Op | Table, int]  # from a step to the first that can read its result
 
 
 class Issue(NamedTuple):

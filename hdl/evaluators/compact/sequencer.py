@@ -7,8 +7,8 @@ from amaranth import Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.evaluators.compact.memory import BankedRam
 from spso.hdl.evaluators.compact.program import INDEXED, LANED, Program
+from spso.hdl.primitives.banks import BankedRam
 from spso.hdl.primitives.delay import delayed
 from spso.hdl.primitives.logic import narrowed, select
 from spso.hdl.primitives.size import Size

@@ -6,8 +6,8 @@ run-time rows, whose last elements belong to the next one.
 
 from collections import defaultdict
 
-from spso.hdl.dataflow.flow import needed_nodes
-from spso.spec.graph import Count, Graph, Input, Item, Node, Reduce, Rows, Scan, operands
+from spso.hdl.evaluators.order import Component, streaming_order
+from spso.spec.graph import Carry, Count, Graph, Input, Item, Node, Reduce, Rows, Scan, operands
 
 
 class Epochs:
@@ -23,28 +23,31 @@ class Epochs:
         self.steady: set[int] = set()  # the same for every point and every element
         self.homes: dict[int, int] = {}
         soonest: dict[int, int] = {}
-        needed = needed_nodes(graph)
-        for index in needed:
-            node = graph.nodes[index]
-            soonest[index] = max((soonest[each] for each in operands(node)), default=0)
+        order = streaming_order(graph)
+        for component in order:
+            members, reads = component
+            index, node = members[0], graph.nodes[members[0]]
+            soonest |= dict.fromkeys(members, max((soonest[each] for each in reads), default=0))
             if rows := self.ended_loop(node):
                 if rows.name not in self.loops[soonest[index] :]:
                     self.loops.append(rows.name)
                 soonest[index] = self.homes[index] = self.loops.index(rows.name, soonest[index]) + 1
-            elif self._is_steady(node):
+            elif self._is_steady(component):
                 self.steady.add(index)
                 self.homes[index] = 0
-            elif isinstance(node, Input) or self._follows_home(node):
-                self.homes[index] = soonest[index]
+            elif isinstance(node, Input) or self._follows_home(component):
+                self.homes |= dict.fromkeys(members, soonest[index])
         self.last = len(self.loops)
         wanted: dict[int, set[int]] = defaultdict(set)
         wanted.update({index: {self.last} for index in graph.outputs.values()})
-        for index in reversed(needed):
-            if index in self.homes:
-                wanted[index] = {self.homes[index]}
-            back = bool(self.ended_loop(graph.nodes[index]))
-            for operand in operands(graph.nodes[index]):
-                wanted[operand].update(epoch - back for epoch in wanted[index])
+        for members, reads in reversed(order):
+            epochs = {epoch for index in members for epoch in wanted[index]}
+            epochs = {self.homes[members[0]]} if members[0] in self.homes else epochs
+            wanted |= dict.fromkeys(members, epochs)
+            back = bool(self.ended_loop(graph.nodes[members[0]]))
+            for operand in reads:
+                wanted[operand].update(epoch - back for epoch in epochs)
+        needed = (index for component in order for index in component.members)
         self.work = [(index, epoch) for index in needed for epoch in sorted(wanted[index])]
 
     def ended_loop(self, node: Node) -> Rows | None:
@@ -53,13 +56,14 @@ class Epochs:
         extent = self._graph.nodes[operands(node)[0]].extent if from_end else None
         return extent if isinstance(extent, Rows) else None
 
-    def _is_steady(self, node: Node) -> bool:
-        if isinstance(node, Input | Reduce | Scan):
+    def _is_steady(self, component: Component) -> bool:
+        nodes = [self._graph.nodes[index] for index in component.members]
+        if any(isinstance(node, Input | Reduce | Scan | Carry) for node in nodes):
             return False
-        if operands(node) or isinstance(node, Count):
-            return self.steady.issuperset(operands(node))
-        return node.extent is None
+        if component.reads or isinstance(nodes[0], Count):
+            return self.steady.issuperset(component.reads)
+        return nodes[0].extent is None
 
-    def _follows_home(self, node: Node) -> bool:
-        settled = any(each in self.homes and each not in self.steady for each in operands(node))
-        return settled and not isinstance(node.extent, Rows)
+    def _follows_home(self, component: Component) -> bool:
+        settled = any(each in self.homes and each not in self.steady for each in component.reads)
+        return settled and not isinstance(self._graph.nodes[component.members[0]].extent, Rows)

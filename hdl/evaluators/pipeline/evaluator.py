@@ -1,25 +1,25 @@
 """The fastest evaluator: an operator for each node, and an element of a vector on each clock."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import lru_cache
 from math import ceil
 from typing import Any
 
 from amaranth import Module
 
-from spso.hdl.arithmetic.catalog import operator
 from spso.hdl.dataflow.circuit import Circuit
 from spso.hdl.dataflow.plan import CircuitPlan, plan
-from spso.hdl.dataflow.units import is_staged
+from spso.hdl.dataflow.recurrences import shortest_period
+from spso.hdl.evaluators.data import DataSpace, DataWords
 from spso.hdl.evaluators.interface import Evaluator, Feed, Timing
 from spso.hdl.evaluators.pipeline.epochs import Epochs
-from spso.hdl.evaluators.pipeline.sources import DataSpace, Wiring
-from spso.hdl.evaluators.pipeline.streams import Streams, feeds_back
+from spso.hdl.evaluators.pipeline.sources import Wiring
+from spso.hdl.evaluators.pipeline.streams import Streams
 from spso.hdl.evaluators.pipeline.timeline import BatchTimeline, Sweep, timeline_size
 from spso.hdl.evaluators.scores import canonical
 from spso.hdl.primitives.logic import registered
 from spso.hdl.primitives.size import Size
-from spso.spec.graph import Apply, Graph, Reduce, Rows, Scan
+from spso.spec.graph import Apply, Graph, Lookup, Reduce, Scan
 from spso.spec.machine import Depth
 
 MOST_OPERATIONS = 1000  # several times what the largest supported chip holds
@@ -34,10 +34,10 @@ class PipelineEvaluator(Evaluator):
     four clocks before the next, and one more for each further run-time length.
     """
 
-    def __init__(self, graph: Graph, feed: Feed, data_words: Mapping[int, Sequence[int]]) -> None:
+    def __init__(self, graph: Graph, feed: Feed, data_words: DataWords) -> None:
         self._MustUse__silence = True  # planning builds evaluators only to ask about them
-        if feed.lanes not in (lanes := self.lanes(graph, feed.depth, feed.pace)):
-            raise ValueError(f"the pipeline needs {lanes.start} lanes or more, not {feed.lanes}")
+        if feed.lanes < (fewest := _fewest_lanes(graph, feed.depth, feed.pace, sharing=False)):
+            raise ValueError(f"the pipeline needs {fewest} lanes or more, not {feed.lanes}")
         super().__init__(feed, graph.layout.size)
         self._graph, self._data_words = graph, data_words
         self._streams, self._plan = _planned(graph, feed)
@@ -49,20 +49,18 @@ class PipelineEvaluator(Evaluator):
     @staticmethod
     def obstacle(graph: Graph) -> str | None:
         """Why there can be no pipeline for this graph, if there cannot."""
-        count = sum(isinstance(node, Apply | Reduce | Scan) for node in graph.nodes)
+        count = sum(isinstance(node, Apply | Reduce | Scan | Lookup) for node in graph.nodes)
         if count <= MOST_OPERATIONS:  # some are built more than once
             nodes = (graph.nodes[index] for index, _ in Epochs(graph).work)
-            count = sum(isinstance(node, Apply | Reduce | Scan) for node in nodes)
+            count = sum(isinstance(node, Apply | Reduce | Scan | Lookup) for node in nodes)
         if count <= MOST_OPERATIONS:
             return None
         return f"it has {count:,} operations, and a pipeline takes at most {MOST_OPERATIONS:,}"
 
     @staticmethod
     def lanes(graph: Graph, depth: Depth, pace: int) -> range:
-        """A row of lanes has to last as long as the way round each reduction's operator."""
-        ops = {n.op for n in graph.nodes if isinstance(n, Reduce | Scan) and feeds_back(graph, n)}
-        loops = [operator(op, depth).latency + 1 + is_staged(depth, pace) for op in ops]
-        return range(ceil(max(loops, default=1) / pace), MOST_LANES + 1)
+        """A row of lanes has to last as long as the longest way round a loop."""
+        return range(_fewest_lanes(graph, depth, pace, sharing=True), MOST_LANES + 1)
 
     def timing(self, rows: Mapping[str, int]) -> Timing:
         return self._streams.rhythm.timing(self._scores.cycle + 1, rows)
@@ -76,16 +74,14 @@ class PipelineEvaluator(Evaluator):
 
     def elaborate(self, platform: Any) -> Module:
         m, graph, streams = Module(), self._graph, self._streams
-        data = DataSpace(m, self.data, self._data_words)
-        lengths = {
-            name: data.register(address, graph.capacity(Rows(name)).bit_length())
-            for name, address in graph.layout.lengths.items()
-        }
+        data = DataSpace(m, self.data, graph, self._data_words, self.feed.depth)
         circuit = Circuit(m, self._plan, self.admit)
         timeline = BatchTimeline(
-            m, streams.rhythm, self._sweeps, self.admit, circuit.phases, lengths
+            m, streams.rhythm, self._sweeps, self.admit, circuit.phases, data.lengths
         )
-        wiring = Wiring(m, self.point.x, data, lengths, circuit, timeline.positions)
+        wiring = Wiring(m, self.point.x, data, circuit, timeline.positions)
+        for reader in circuit.readers:
+            data.serve(reader)
         for source in streams.sources:
             m.d.comb += circuit.source(source.step).eq(source.build(self._plan.timetable, wiring))
         for name, word in zip(graph.outputs, circuit.operands(streams.result), strict=True):
@@ -93,6 +89,12 @@ class PipelineEvaluator(Evaluator):
         m.d.sync += self.score.valid.eq(timeline.positions[self._scores].due)
         m.d.comb += self.ready.eq(timeline.ready)
         return m
+
+
+@lru_cache(maxsize=256)
+def _fewest_lanes(graph: Graph, depth: Depth, pace: int, *, sharing: bool) -> int:
+    flow = Streams(graph, Feed(variables=1, lanes=1, pace=pace, lead=0, depth=depth)).flow
+    return ceil(shortest_period(flow, sharing=sharing) / pace)
 
 
 @lru_cache(maxsize=64)

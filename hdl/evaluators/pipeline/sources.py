@@ -1,40 +1,25 @@
 """Where the values that no operator makes come from: registers, tables and buffers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from math import ceil
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from amaranth import Cat, Module, Signal, Value
 
 from spso.hdl.arithmetic.convert import Fixed, integer_to_float
 from spso.hdl.arithmetic.operator import Operator
 from spso.hdl.dataflow.circuit import Circuit
+from spso.hdl.dataflow.lookup import Table
 from spso.hdl.dataflow.timetable import Timetable
+from spso.hdl.evaluators.data import DataSpace
 from spso.hdl.evaluators.pipeline.timeline import Position, Rhythm, Sweep
-from spso.hdl.primitives.delay import LUT_RAM_WORDS, delayed
+from spso.hdl.primitives.delay import delayed
 from spso.hdl.primitives.logic import registered
 from spso.hdl.primitives.ram import Ram, ram_size, read_latency
 from spso.hdl.primitives.size import Size
 from spso.spec.graph import Extent, Rows
 from spso.spec.integers import index_width
-
-_LOGIC_ROM_WORDS = 64  # Yosys puts a longer table of constants in block RAM
-
-
-class DataSpace(NamedTuple):
-    """An evaluator's write port, and what its words hold at power-up."""
-
-    m: Module
-    port: Any
-    words: Mapping[int, Sequence[int]]
-
-    def register(self, address: int, width: int) -> Signal:
-        word = Signal(width, init=self.words[address][0], reset_less=True, name=f"data{address}")
-        with self.m.If(self.port.en & (self.port.addr == address)):
-            self.m.d.sync += word.eq(self.port.data)
-        return word
 
 
 class Wiring(NamedTuple):
@@ -43,7 +28,6 @@ class Wiring(NamedTuple):
     m: Module
     x: Value
     data: DataSpace
-    lengths: Mapping[str, Value]
     circuit: Circuit
     positions: Mapping[Sweep, Position]
 
@@ -87,7 +71,7 @@ class Word(Source):
         return Size(luts=3, ffs=32)
 
     def build(self, times: Timetable, to: Wiring) -> Value:
-        return to.data.register(self.address, 32)
+        return to.data.register(self.address)
 
 
 @dataclass(frozen=True)
@@ -101,7 +85,7 @@ class Length(Source):
 
     def build(self, times: Timetable, to: Wiring) -> Value:
         to.m.submodules[f"length{self.step}"] = converter = length_converter(self.rhythm, self.rows)
-        count = registered(to.m, to.lengths[self.rows.name] + self.rows.offset)
+        count = registered(to.m, to.data.lengths[self.rows.name] + self.rows.offset)
         to.m.d.comb += converter.operands[0].eq(count)
         return converter.result
 
@@ -121,32 +105,21 @@ class FirstRow(Source):
 
 @dataclass(frozen=True)
 class Column(Source):
-    """A vector that is the same for every lane: constants, or the data column at an address."""
+    """A vector that is the same for every lane: constants, or a column of the data."""
 
     epoch: int
     extent: Extent
-    contents: tuple[int, ...] | int
-
-    @property
-    def _words(self) -> int:
-        return 1 << self.rhythm.bits(self.extent)
+    table: Table
 
     def sweeps(self, times: Timetable) -> list[Sweep]:
-        return [Sweep(self.epoch, times.ready(self.step) - self._latency(self._words), self.extent)]
+        latency = self.table.latency(self.rhythm.feed.depth)
+        return [Sweep(self.epoch, times.ready(self.step) - latency, self.extent)]
 
     def size(self, times: Timetable) -> Size:
-        if isinstance(self.contents, tuple) and self._words <= _LOGIC_ROM_WORDS:
-            bits = times.flow.varying_bits(self.step)
-            return Size(luts=1.5 * ceil(self._words / LUT_RAM_WORDS) - 0.5, ffs=1) * bits
-        return _memory_size(32, self._words)
+        return self.table.size(self.rhythm.feed.depth, times.flow.varying_bits(self.step))
 
     def build(self, times: Timetable, to: Wiring) -> Value:
-        address, port, bits = self.contents, to.data.port, self.rhythm.bits(self.extent)
-        init = to.data.words[address] if isinstance(address, int) else address
-        ram = Ram(to.m, f"table{self.step}", 32, self._words, self.rhythm.feed.depth, init)
-        if isinstance(address, int):
-            ram.write(port.en & (port.addr[bits:] == address >> bits), port.addr[:bits], port.data)
-        return ram.read(to.positions[self.sweeps(times)[0]].row, self._latency(self._words))
+        return to.data.read(self.table, to.positions[self.sweeps(times)[0]].row)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Turns a graph into a flow in which each vector is a stream, lanes innermost.
 
 An element of a vector then follows the one before it by a row of lanes. So a slice or an item is
-the same stream at another time, and a reduction is one operator that meets its own last result.
+the same stream at another time, and a carried value is a stream that comes back a row later.
 """
 
 from math import inf
@@ -17,7 +17,9 @@ from spso.hdl.dataflow.flow import (
     Step,
     Use,
 )
+from spso.hdl.dataflow.lookup import Table
 from spso.hdl.evaluators.interface import Feed
+from spso.hdl.evaluators.order import streamed
 from spso.hdl.evaluators.pipeline import sources
 from spso.hdl.evaluators.pipeline.epochs import Epochs
 from spso.hdl.evaluators.pipeline.timeline import Rhythm, first_cycle
@@ -25,6 +27,7 @@ from spso.hdl.primitives.ram import read_latency
 from spso.spec.binary32 import to_word
 from spso.spec.graph import (
     Apply,
+    Carry,
     Constant,
     Count,
     Data,
@@ -32,6 +35,7 @@ from spso.spec.graph import (
     Graph,
     Input,
     Item,
+    Lookup,
     Node,
     Reduce,
     Rows,
@@ -43,7 +47,7 @@ from spso.spec.operations import Op
 
 # What leaves the first element of a reduction as it is, be it a zero of either sign.
 _IDENTITIES = {Op.ADD: -0.0, Op.MULTIPLY: 1.0, Op.MINIMUM: inf, Op.MAXIMUM: -inf}
-_LONGEST_LINE = 512  # words. An item that may have to wait for more is stored by itself.
+_LONGEST_LINE = 512  # words. A scalar that would have to wait for more is stored by itself.
 
 
 def feeds_back(graph: Graph, node: Node) -> bool:
@@ -62,11 +66,20 @@ class Streams:
         self.flow = Flow(feed.depth, feed.pace)
         self.sources: list[sources.Source] = []
         self._made: dict[tuple[int, int], Use] = {}  # by node and epoch
-        self._stored: dict[tuple[int, int, Extent], Use] = {}
+        self._stored: dict[tuple[int, int, Extent, int], Use] = {}
+        self._first_rows: dict[
+            int, int
+        ] = {}  # on which each node begins, if run-time lengths are 1
         for index, epoch in self._epochs.work:
-            self._made[index, epoch] = self._make(graph.nodes[index], epoch)
-        last = self._epochs.last
-        scores = tuple(self._stream(index, last) for index in graph.outputs.values())
+            self._first_rows[index] = self._first_row(graph.nodes[index])
+            self._made[index, epoch] = self._make(index, epoch)
+        for index, epoch in self._epochs.work:
+            if isinstance(node := graph.nodes[index], Carry):
+                following = self._stream(node.following, epoch)
+                self.flow.feed_back(self._made[index, epoch], following, self.rhythm.row)
+        last, outputs = self._epochs.last, graph.outputs.values()
+        row = max(feed.variables - 1, *(self._first_rows[index] for index in outputs))
+        scores = tuple(self._stream(index, last, row=row) for index in outputs)
         last_coordinate = feed.lead + (feed.variables - 1) * self.rhythm.row
         earliest = max(first_cycle(last), last_coordinate)
         self.result = self.flow.add(Result(operands=scores, earliest=earliest)).step
@@ -80,28 +93,46 @@ class Streams:
                 offsets[extent.name] = max(offsets.get(extent.name, 0), extent.offset)
         return fixed, *(Rows(*each) for each in offsets.items())
 
-    def _make(self, node: Node, epoch: int) -> Use:
+    def _first_row(self, node: Node) -> int:
+        row = max((self._first_rows.get(each, 0) for each in streamed(node)), default=0)
         match node:
+            case Slice(_, start) | Item(_, start) if start >= 0:
+                return row + start
+            case Reduce(_, vector) | Item(vector):
+                return row + self._shortest(vector) - 1
+            case _:
+                return row
+
+    def _shortest(self, vector: int) -> int:
+        """A vector's length if every run-time length is 1."""
+        extent = self._graph.nodes[vector].extent
+        assert extent is not None
+        return 1 + extent.offset if isinstance(extent, Rows) else extent
+
+    def _make(self, index: int, epoch: int) -> Use:
+        row = self._first_rows[index]
+        match node := self._graph.nodes[index]:
             case Apply(op, operands, extent):
-                return self.flow.apply(op, *(self._stream(i, epoch, extent) for i in operands))
+                return self.flow.apply(op, *(self._stream(i, epoch, extent, row) for i in operands))
+            case Lookup(table, place):
+                return self.flow.apply(Table.of(self._graph, table), self._stream(place, epoch))
+            case Carry(initial):
+                return self._carry(self._stream(initial, epoch, row=row), epoch)
             case Slice(vector, start):
                 return self._element(vector, self._stream(vector, epoch), start)
-            case Item(vector, index) if index < 0:
-                return self._from_end(vector, self._stream(vector, epoch - 1), index)
-            case Item(vector, index):
-                return self._item(vector, index, epoch)
+            case Item(vector, place) if place < 0:
+                return self._from_end(vector, self._stream(vector, epoch - 1), place)
+            case Item(vector, place):
+                return self._element(vector, self._stream(vector, epoch), place)
             case Scan(op, vector):
                 values = self._stream(vector, epoch)
                 return self._scan(op, values, epoch) if feeds_back(self._graph, node) else values
             case Reduce():
                 return self._reduce(node, epoch - bool(self._epochs.ended_loop(node)))
             case Input() | Data() | Constant() | Count():
-                return self._leaf(node, epoch)
-            case _:
-                raise NotImplementedError(node)
+                return self._leaf(index, node, epoch)
 
-    def _leaf(self, node: Input | Data | Constant | Count, epoch: int) -> Use:
-        tabled = first_cycle(epoch) + read_latency(self._feed.depth)
+    def _leaf(self, index: int, node: Input | Data | Constant | Count, epoch: int) -> Use:
         match node:
             case Input():
                 arrival = max(self._feed.lead, FIRST_FOLDED_CYCLE * (self._feed.pace > 1))
@@ -111,32 +142,38 @@ class Streams:
                 return self._source(Steady(earliest=settled), sources.Length, rows)
             case Constant(words, None):
                 return self.flow.constant(*words)
-            case Constant(words, extent):
-                request = Request(earliest=tabled, choices=frozenset(words))
-                return self._source(request, sources.Column, epoch, extent, words)
-            case Data(name, column, extent):
-                address = self._graph.layout.columns[name, column]
-                if extent is None:
-                    return self._source(Steady(), sources.Word, address)
+            case Data(name, column, None):
                 return self._source(
-                    Request(earliest=tabled), sources.Column, epoch, extent, address
+                    Steady(), sources.Word, self._graph.layout.columns[name, column]
                 )
+            case _:
+                table, depth = Table.of(self._graph, index), self._feed.depth
+                earliest = first_cycle(epoch) + max(table.latency(depth), read_latency(depth))
+                choices = frozenset(node.words) if isinstance(node, Constant) else None
+                request = Request(earliest=earliest, choices=choices)
+                return self._source(request, sources.Column, epoch, node.extent, table)
 
     def _source(self, step: Step, source: type[sources.Source], *details: object) -> Use:
         use = self.flow.add(step)
         self.sources.append(source(self.rhythm, use.step, *details))
         return use
 
-    def _stream(self, index: int, epoch: int, along: Extent | None = None) -> Use:
-        """A node's value in an epoch; a scalar's is repeated for every row `along` a vector."""
+    def _stream(self, index: int, epoch: int, along: Extent | None = None, row: int = 0) -> Use:
+        """A node's value in an epoch, for a user that begins on `row`.
+
+        A scalar's is repeated for every row `along` a vector.
+        """
         node, home = self._graph.nodes[index], self._epochs.homes.get(index, epoch)
         made, reads = self._made[index, home], node.extent or along or 1
-        if index in self._epochs.steady or (home == epoch and reads == (node.extent or 1)):
+        waiting = 0 if node.extent else max(row - self._first_rows[index], 0) * self._feed.lanes
+        direct = home == epoch and reads == (node.extent or 1) and waiting <= _LONGEST_LINE
+        if direct or index in self._epochs.steady:
             return made
-        if (index, epoch, reads) not in self._stored:
+        key = index, epoch, reads, waiting // (_LONGEST_LINE + 1)
+        if key not in self._stored:
             details = home, epoch, node.extent or 1, reads
-            self._stored[index, epoch, reads] = self._store(made, kind(node).value, *details)
-        return self._stored[index, epoch, reads]
+            self._stored[key] = self._store(made, kind(node).value, *details)
+        return self._stored[key]
 
     def _store(
         self, value: Use, width: int, written: int, read: int, rows: Extent, reads: Extent
@@ -149,23 +186,19 @@ class Streams:
     def _element(self, vector: int, values: Use, row: int) -> Use:
         return values if vector in self._epochs.steady else values.later(row * self.rhythm.row)
 
-    def _item(self, vector: int, index: int, epoch: int) -> Use:
-        item = self._element(vector, self._stream(vector, epoch), index)
-        waiting = (self.rhythm.fewest_rows - index) * self._feed.lanes
-        if waiting > _LONGEST_LINE and vector not in self._epochs.steady:
-            return self._store(item, 32, epoch, epoch, 1, 1)
-        return item
-
     def _from_end(self, vector: int, values: Use, index: int) -> Use:
         """An element counted from the end. That of a run-time length is in the next epoch."""
-        extent = self._graph.nodes[vector].extent
-        assert extent is not None
-        rows = 1 + extent.offset if isinstance(extent, Rows) else extent
-        return values.later((rows + index) * self.rhythm.row)
+        return values.later((self._shortest(vector) + index) * self.rhythm.row)
+
+    def _carry(self, initial: Use, epoch: int) -> Use:
+        first = self._source(Request(earliest=first_cycle(epoch), width=1), sources.FirstRow, epoch)
+        return self.flow.carry(first, initial)
 
     def _scan(self, op: Op, values: Use, epoch: int) -> Use:
-        first = self._source(Request(earliest=first_cycle(epoch), width=1), sources.FirstRow, epoch)
-        return self.flow.accumulate(op, to_word(_IDENTITIES[op]), values, first, self.rhythm.row)
+        before = self._carry(self.flow.constant(to_word(_IDENTITIES[op])), epoch)
+        totals = self.flow.apply(op, before, values)
+        self.flow.feed_back(before, totals, self.rhythm.row)
+        return totals
 
     def _reduce(self, node: Reduce, epoch: int) -> Use:
         values = self._stream(node.vector, epoch)

@@ -11,18 +11,24 @@ from typing import Any
 from amaranth import Cat, Module, Shape, Signal, Value
 
 from spso.hdl.primitives.delay import delayed
-from spso.hdl.primitives.logic import narrowed, select
+from spso.hdl.primitives.logic import narrowed, registered, select
 from spso.hdl.primitives.ram import Ram, ram_size, read_latency
 from spso.hdl.primitives.size import Size
 from spso.spec.integers import index_width
 from spso.spec.machine import Depth
 
 _BANK_WORDS = 4096
+_NEIGHBOURS = 4  # banks that share a register on the way out, and a multiplexer on the way back
 _COLUMN_BITS = 9 * _BANK_WORDS
 
 
 def banked_latency(words: int, depth: Depth) -> int:
     return read_latency(depth) + (len(_banks(words, depth)) > 1)
+
+
+def pipelined_latency(words: int, depth: Depth) -> int:
+    """With a clock more to reach distant banks, and one more to come back from them."""
+    return banked_latency(words, depth) + 2 * (len(_banks(words, depth)) > 1)
 
 
 class BankedRam:
@@ -31,7 +37,7 @@ class BankedRam:
     def __init__(
         self, m: Module, name: str, shape: Any, words: int, depth: Depth, init: Sequence[int]
     ) -> None:
-        self._m, self._shape, self._depth = m, shape, depth
+        self._m, self._shape, self._words, self._depth = m, shape, words, depth
         self._banks: list[list[tuple[range, Ram]]] = []
         for rows in _banks(words, depth):
             columns = []
@@ -50,10 +56,19 @@ class BankedRam:
     def read(self, address: Value, latency: int) -> Any:
         m, first = self._m, read_latency(self._depth)
         bank, row = self._split(address)
-        options = [Cat(ram.read(row) for _, ram in columns) for columns in self._banks]
-        chosen = select(delayed(m, bank, first), options)
+        distant = int(
+            len(self._banks) > 1 and latency >= pipelined_latency(self._words, self._depth)
+        )
+        bank = delayed(m, bank, distant + first)
+        near_bits, options = index_width(_NEIGHBOURS), []
+        for start in range(0, len(self._banks), _NEIGHBOURS):
+            near_row = registered(m, row, distant, keep=True)
+            neighbours = self._banks[start : start + _NEIGHBOURS]
+            words = [Cat(ram.read(near_row) for _, ram in columns) for columns in neighbours]
+            options.append(delayed(m, select(bank[:near_bits], words), distant))
+        chosen = select(delayed(m, bank[near_bits:], distant), options)
         word = Signal(self._shape)
-        m.d.comb += Value.cast(word).eq(delayed(m, chosen, latency - first))
+        m.d.comb += Value.cast(word).eq(delayed(m, chosen, latency - first - 2 * distant))
         return word
 
     def _split(self, address: Value) -> tuple[Value, Value]:
