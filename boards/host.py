@@ -20,6 +20,11 @@ Objective = Callable[[Floats], float]
 # What one exchange of a trace may hold: a frame of the link, and a serial driver's buffer.
 TRACE_PARTICLES, TRACE_WORDS = 16, 1000
 
+NO_OBJECTIVE = "this problem's objective is outside the core; pass objective= to answer it"
+NO_RUN = "no run has begun, so there is no best point yet"
+NO_RUN_TO_STEP = "no run is waiting for a step; begin one with start(stepping=True)"
+NO_RUN_TO_WAIT_FOR = "there is no run to wait for; call start() first"
+
 
 class Host:
     """A `Solver` on the core of `machine`, which must be hosted. It closes `transport`.
@@ -61,7 +66,7 @@ class Host:
     def wait(self) -> Best:
         """Waits for the end of the run that `start` began."""
         if self._settings is None or self._steps is not None:
-            raise Error("there is no run to wait for; call start() first")
+            raise Error(NO_RUN_TO_WAIT_FOR)
         with self._stopping_on_failure():
             return self._finish(self._exchange(self._awaited()))
 
@@ -71,7 +76,7 @@ class Host:
 
     def step(self) -> Best:
         if self._unsent is None and self._steps is None:
-            raise Error("no run is waiting for a step; begin one with start(stepping=True)")
+            raise Error(NO_RUN_TO_STEP)
         with self._stopping_on_failure():
             if self._unsent is not None:
                 words = self._launch(
@@ -107,19 +112,14 @@ class Host:
         return self.registers.frame(windows)
 
     @property
-    def has_run(self) -> bool:
-        """Whether `best` has a run to report on."""
-        return self._foreign_run or self._settings is not None
-
-    @property
     def busy(self) -> bool:
         [status] = self._exchange([self._read("status")])
         return self._unsent is not None or bool(status & Status.BUSY)
 
     def best(self) -> Best:
         """The best so far. Until this host begins a run, that of the run that it found."""
-        if not self.has_run:
-            raise Error("no run has begun, so there is no best point yet")
+        if self._settings is None and not self._foreign_run:
+            raise Error(NO_RUN)
         release, hold = self._write("hold", 0), self._write("hold", 1)
         words = self._exchange([release, hold, self._result(), release, self._read("status")])
         return self._decode(words)
@@ -146,15 +146,13 @@ class Host:
     def _launch(self, settings: Settings, command: Command, ending: Sequence[Access]) -> list[int]:
         """Sends the settings that the core lacks, `command` and `ending` in one exchange."""
         if self.registers.host_answers and self.objective is None:
-            raise Error(
-                "this problem's objective is outside the core; pass objective= to answer it"
-            )
+            raise Error(NO_OBJECTIVE)
         words = self.registers.words(settings)
         self._forget_run()
 
         def send(written: dict[int, int]) -> list[int]:
-            news = {at: word for at, word in words.items() if written.get(at) != word}
-            writes = [Write(*run) for run in runs(news)]
+            changed = {at: word for at, word in words.items() if written.get(at) != word}
+            writes = [Write(*run) for run in runs(changed)]
             stop, start = self._write("command", Command.STOP), self._write("command", command)
             return self.transport.exchange([stop, *writes, start, *ending])
 
@@ -185,11 +183,7 @@ class Host:
 
     def _answer(self, words: list[int]) -> Write:
         assert self.objective is not None
-        value = self.objective(to_floats(words[len(self.registers.result) :]))
-        try:
-            word = to_word(float(value))
-        except (TypeError, ValueError):
-            raise Error(f"the objective must return one number, not {value!r}") from None
+        word = to_word(value_at(self.objective, to_floats(words[len(self.registers.result) :])))
         return Write(self.registers["answer"].address + bool(words[0] & Status.TURN), [word])
 
     def _decode(self, words: list[int]) -> Best:
@@ -231,6 +225,14 @@ class Host:
 
     def _write(self, name: str, word: int) -> Write:
         return Write(self.registers[name].address, [int(word)])
+
+
+def value_at(objective: Objective, point: Floats) -> float:
+    value = objective(point)
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        raise Error(f"the objective must return one number, not {value!r}") from None
 
 
 def _at_rest(words: list[int]) -> bool:

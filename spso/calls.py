@@ -1,14 +1,16 @@
-"""Errors for calls that do not fit, as those that were written for SciPy may not."""
+"""The parameters of public calls. One that was written for SciPy or pyswarms gets a hint."""
 
 import difflib
 import functools
 import inspect
 from collections.abc import Callable, Collection, Iterable
-from typing import ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 from spso.support.errors import Error
 
 _P = ParamSpec("_P")
+_O = TypeVar("_O")
+_S = TypeVar("_S")
 _T = TypeVar("_T")
 
 _FROM_OTHER_LIBRARIES = {
@@ -40,7 +42,7 @@ def checked(owner: str) -> Callable[[Callable[_P, _T]], Callable[_P, _T]]:
         ordered = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
         takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters)
 
-        @functools.wraps(function)
+        @functools.wraps(function, updated=())
         def call(*values: _P.args, **keywords: _P.kwargs) -> _T:
             if not takes_any:
                 check_options(owner, keywords, names)
@@ -51,6 +53,25 @@ def checked(owner: str) -> Callable[[Callable[_P, _T]], Callable[_P, _T]]:
                 raise Error(f"{error}: {owner} takes {form}") from None
             return function(*values, **keywords)
 
+        return call
+
+    return decorate
+
+
+def takes(
+    options: Callable[_P, _O], owner: str
+) -> Callable[[Callable[[_S, _O], _T]], Callable[Concatenate[_S, _P], _T]]:
+    """Gives a method the parameters of the dataclass `options`, and hands it an instance."""
+    collect = checked(owner)(options)
+
+    def decorate(method: Callable[[_S, _O], _T]) -> Callable[Concatenate[_S, _P], _T]:
+        @functools.wraps(method)
+        def call(self: _S, /, *values: _P.args, **keywords: _P.kwargs) -> _T:
+            return method(self, collect(*values, **keywords))
+
+        signature = inspect.signature(method)
+        parameters = signature.parameters["self"], *inspect.signature(options).parameters.values()
+        vars(call)["__signature__"] = signature.replace(parameters=parameters)  # for `help`
         return call
 
     return decorate

@@ -1,52 +1,58 @@
-"""A design at work on a board, real or simulated."""
+"""A design at work on a back end: a board, real or simulated, or the golden model."""
 
 import os
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from spso import running
 from spso.boards import catalog
 from spso.boards.host import Host, Objective
 from spso.boards.serial_transport import SerialTransport
 from spso.boards.transport import Transport
-from spso.calls import checked
-from spso.golden.search import Model
-from spso.running import Callback, Data, Interrupted, Result
+from spso.calls import takes
+from spso.configuration import Configuration
+from spso.golden_host import GoldenHost
+from spso.options import RunOptions, StartOptions
+from spso.running import Interrupted, Result, Run
 from spso.spec.binary32 import Floats, to_words
 from spso.spec.link import baud_rates
-from spso.spec.settings import Settings
 from spso.spec.solver import Best
 from spso.support.errors import CheckError, Error
 from spso.support.files import StrPath
 from spso.support.progress import task
 
-if TYPE_CHECKING:
-    from spso.design import Design
-
 
 class Connection:
-    """The core of `design` on `port`: a serial device, "sim" or "verilator". Close it after use.
+    """The core of `design` on `port`: a serial device, "sim", "verilator" or "golden".
 
     If the design's objective is outside the core, `objective` answers it, one point at a time.
+    Close it after use.
     """
 
-    def __init__(self, design: "Design", port: StrPath, objective: Objective | None = None) -> None:
+    def __init__(
+        self, design: Configuration, port: StrPath, objective: Objective | None = None
+    ) -> None:
         if not isinstance(port, str | os.PathLike):
-            raise Error(f"port must be a serial device's path, 'sim' or 'verilator', not {port!r}")
+            ports = "a serial device's path, 'sim', 'verilator' or 'golden'"
+            raise Error(f"port must be {ports}, not {port!r}")
         if objective is not None and design.search.graph is not None:
             raise Error("this design has its objective on the chip; leave out objective=")
         if objective is not None and not callable(objective):
             raise Error(f"objective must be a function of one point, not {objective!r}")
         self._design, self._objective = design, objective
-        self._checked = port == "verilator"
-        identity = None if port in ("sim", "verilator") else design.bitstream_identity()
+        self._run: Run | None = None  # the latest that this connection has begun
+        self._is_compared = port == "verilator"  # with the golden model, after each `run`
+        self._transport: Transport | None = None
+        self._host: Host | GoldenHost
         with ExitStack() as stack:
-            self._transport = stack.enter_context(closing(_open(design, port, stack)))
-            self._host = Host(self._transport, design.machine, objective, identity)
+            if port == "golden":
+                self._host = stack.enter_context(closing(GoldenHost(design.search, objective)))
+            else:
+                identity = None if port in ("sim", "verilator") else design.bitstream_identity()
+                self._transport = stack.enter_context(closing(_open(design, port, stack)))
+                self._host = Host(self._transport, design.machine, objective, identity)
             self._cleanup = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -59,68 +65,53 @@ class Connection:
         """Frees the port. A real board goes on with whatever run it has."""
         self._cleanup.close()
 
-    @checked("a run")
-    def run(
-        self,
-        seed: int | None = None,
-        iterations: int | None = None,
-        target: float | None = None,
-        data: Data | None = None,
-        x0: ArrayLike | None = None,
-        bounds: Any = None,
-        callback: Callback | None = None,
-        trace: StrPath | bool | None = None,
-    ) -> Result:
+    @takes(RunOptions, "a run")
+    def run(self, options: RunOptions) -> Result:
         """Runs to the end, as `Design.run` does.
 
         On "verilator", a result that is not the golden model's raises `CheckError`.
         """
-        settings = self._design.settings(seed, iterations, target, data, x0, bounds)
-        if trace:
+        run, host = self._design.prepare(options, options.trace), self._host
+        if run.trace and self._transport:
             check_traceable(self._design)
-        search, host = self._design.search, self._host
-        host.begin(settings)  # from here on, no earlier run can pass for this one
-        if self._checked and self._objective:
+        host.begin(run.settings)  # from here on, no earlier run can pass for this one
+        self._run = run
+        if self._is_compared and self._objective:
             host.objective = _remembering(self._objective)
+        # Steps cost the golden model nothing, and they give a history.
+        is_stepped = options.callback is not None or run.trace or not self._transport
         try:
-            result = running.run(host, search, settings, callback, trace)
+            if is_stepped:
+                result = run.by_steps(host, options.callback)
+            else:
+                result = run.result(host.solve(run.settings))
         except Interrupted:
             raise
         except KeyboardInterrupt as interrupt:
             raise self._with_best_so_far(interrupt) from None
         finally:
-            if callback or trace:  # they may have left it in a pause
+            if is_stepped:  # it may have been left in a pause
                 with suppress(Error):
                     host.stop()
-        if self._checked:
-            self._check(result, settings)
+        if self._is_compared:
+            _compare_with_golden(run, result, host.objective)
         return result
 
-    @checked("a start")
-    def start(
-        self,
-        seed: int | None = None,
-        iterations: int | None = None,
-        target: float | None = None,
-        data: Data | None = None,
-        x0: ArrayLike | None = None,
-        bounds: Any = None,
-        *,
-        stepping: bool = False,
-    ) -> None:
+    @takes(StartOptions, "a start")
+    def start(self, options: StartOptions) -> None:
         """Begins a new run and returns at once. If `stepping`, each iteration takes a `step`."""
-        settings = self._design.settings(seed, iterations, target, data, x0, bounds)
-        self._host.objective = self._objective
-        (self._host.begin if stepping else self._host.start)(settings)
+        run = self._design.prepare(options)
+        self._run, self._host.objective = run, self._objective
+        (self._host.begin if options.stepping else self._host.start)(run.settings)
 
     def step(self) -> Result:
         """Runs one more iteration."""
-        return self._result(self._host.step())
+        return self._result(self._host.step(), busy=True)
 
     def wait(self) -> Result:
         """Waits for the end of the run that `start` began."""
         try:
-            return self._result(self._host.wait())
+            return self._result(self._host.wait(), busy=False)
         except KeyboardInterrupt as interrupt:
             raise self._with_best_so_far(interrupt) from None
 
@@ -144,13 +135,14 @@ class Connection:
         """On "verilator", the clocks from the latest start to its end, pauses included."""
         return getattr(self._transport, "cycles", None)
 
-    def _result(self, best: Best, busy: bool = True) -> Result:
-        result = Result.of(best, [])
+    def _result(self, best: Best, busy: bool) -> Result:
         if best.iterations == 0:
-            return replace(result, message="no iteration has finished")
-        if result.success and busy and not best.done:
-            return replace(result, message="still running")
-        return result
+            return replace(Result.of(best), message="no iteration has finished")
+        if busy and not best.done:
+            result = Result.of(best)
+            return replace(result, message="still running") if result.success else result
+        # The settings of a run that the board already had are not known.
+        return self._run.result(best) if self._run else Result.of(best)
 
     def _with_best_so_far(self, interrupt: KeyboardInterrupt) -> KeyboardInterrupt:
         with suppress(Error):
@@ -158,29 +150,26 @@ class Connection:
                 return Interrupted(result)
         return interrupt
 
-    def _check(self, result: Result, settings: Settings) -> None:
-        answer = self._host.objective
-        model = Model(
-            self._design.search,
-            answer and (lambda points: np.array([float(answer(x)) for x in points], np.float32)),
-        )
-        model.begin(settings)
-        with task("Checking against the golden model", result.nit) as advance:
-            while not (best := model.step()).done and best.iterations < result.nit:
-                advance()
+
+def _compare_with_golden(run: Run, result: Result, objective: Objective | None) -> None:
+    model = GoldenHost(run.search, objective)
+    model.begin(run.settings)
+    with task("Checking against the golden model", result.nit) as advance:
+        while not (best := model.step()).done and best.iterations < result.nit:
             advance()
-        golden = Result.of(best, [])
-        for name in ("nit", "nfev", "fun", "maxcv", "x", "message"):
-            found, due = getattr(result, name), getattr(golden, name)
-            exact = to_words if name in ("fun", "maxcv", "x") else np.asarray
-            if not np.array_equal(exact(found), exact(due)):
-                raise CheckError(
-                    f"the core's {name} is {found}, but the golden model's is {due}; "
-                    "`spso sim` finds the first cycle that differs"
-                )
+        advance()
+    golden = run.result(best)
+    for name in ("nit", "nfev", "fun", "maxcv", "x", "message"):
+        found, due = getattr(result, name), getattr(golden, name)
+        exact = to_words if name in ("fun", "maxcv", "x") else np.asarray
+        if not np.array_equal(exact(found), exact(due)):
+            raise CheckError(
+                f"the core's {name} is {found}, but the golden model's is {due}; "
+                "`spso sim` finds the first cycle that differs"
+            )
 
 
-def check_traceable(design: "Design") -> None:
+def check_traceable(design: Configuration) -> None:
     if not design.machine.traceable:
         raise Error(
             f"the logic that reads out a trace was left out, to fit the {design.choice.board.name};"
@@ -188,7 +177,7 @@ def check_traceable(design: "Design") -> None:
         )
 
 
-def _open(design: "Design", port: StrPath, stack: ExitStack) -> Transport:
+def _open(design: Configuration, port: StrPath, stack: ExitStack) -> Transport:
     # The hardware is imported only to simulate it, so that a real board connects at once.
     if port == "verilator":
         from spso.sim.direct import DirectTransport

@@ -17,9 +17,8 @@ from numpy.typing import ArrayLike
 
 from spso import problems
 from spso.design import Design
-from spso.options import AtMost
+from spso.options import AtMost, Data
 from spso.problem import Problem
-from spso.running import Data
 from spso.support.errors import Error
 from spso.support.files import StrPath
 from spso.tracing.blame import blamed

@@ -1,29 +1,28 @@
 """The golden model at the desk: `minimize`, and ask and tell for any objective at all."""
 
-import dataclasses
 import inspect
 from collections.abc import Callable
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spso import running
 from spso.bounds import numbers
 from spso.calls import check_options, checked
 from spso.design import Design
 from spso.golden.search import Trials
+from spso.options import RunOptions
 from spso.problem import Problem
 from spso.running import Result
 from spso.spec.binary32 import Floats
 from spso.spec.solver import Frame
 from spso.support.errors import Error
 
-_KEYWORDS = (
-    list(inspect.signature(Problem).parameters)[2:],
-    [field.name for field in dataclasses.fields(Design)][1:],
-    ["callback", "trace"],
-)
+_OF_PROBLEM = list(inspect.signature(Problem).parameters)
+_OF_DESIGN = list(inspect.signature(Design).parameters)
+_OF_RUN = [each.name for each in fields(RunOptions) if each.name not in _OF_PROBLEM + _OF_DESIGN]
+_KEYWORDS = _OF_PROBLEM[2:], _OF_DESIGN[1:], _OF_RUN  # without fun, bounds and problem
 
 
 @checked("minimize")
@@ -45,20 +44,19 @@ class Optimizer:
     @checked("an Optimizer")
     def __init__(self, bounds: Any, **options: Any) -> None:
         of_problem, of_design, of_run = _sorted("an Optimizer", options)
-        if of_run.get("callback") is not None:
+        run_options = RunOptions(**of_run)
+        if run_options.callback is not None:
             raise Error("an Optimizer has no callback: read its result in your own loop")
         fun = _first_coordinate if of_problem.get("constraints") else None
         design = Design(Problem(fun, bounds, **of_problem), **of_design)
-        self._search, self._settings = design.search, design.settings()
-        self._trials = Trials(self._search, self._settings, [self._settings.seed])
+        self._run = replace(design.prepare(run_options, run_options.trace), problem=None)
+        self._search, settings = design.search, self._run.settings
+        self._trials = Trials(self._search, settings, [settings.seed])
         # A salp's steps are planned for the length of the run; other methods can go on.
         self._open_ended = design.iterations is None and design.method.name != "salp"
         self._asked: Floats | None = None
         self._history: list[float] = []
         self._frames: list[Frame] = []
-        self._trace = of_run.get("trace")
-        if self._trace:
-            running.check_trace(self._search, self._settings, self._trace)
 
     @property
     def done(self) -> bool:
@@ -99,7 +97,7 @@ class Optimizer:
         self._trials.tell(self._search.minimised(values.ravel()), violations)
         self._asked = None
         self._history.append(self._trials.best().value)
-        if self._trace:
+        if self._run.trace:
             self._frames.append(self._trials.frame())
 
     @property
@@ -107,8 +105,7 @@ class Optimizer:
         """The best so far. If `trace` names a file, reading this saves it."""
         if not self._history:
             raise Error("there is no result yet: call ask(), then tell()")
-        trace = running.keep_trace(self._frames, self._search, self._settings, self._trace)
-        return Result.of(self._trials.best(), self._history, trace)
+        return self._run.saved(self._run.result(self._trials.best(), self._history, self._frames))
 
 
 def _first_coordinate(x: Any, /, *args: Any, **data: Any) -> Any:

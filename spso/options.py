@@ -1,5 +1,56 @@
-"""What a caller can ask of a design or a run."""
+"""What a caller can ask of a run. Each option is declared here, and nowhere else.
+
+Callers may give them by position, so a new one is keyword-only.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from spso.support.files import StrPath
+
+Data = Mapping[str, ArrayLike] | StrPath  # arrays by name, or a file of them
 
 
 class AtMost(int):
     """A number of parts that shrinks to what the board has room for."""
+
+
+@dataclass(frozen=True)
+class SettingOptions:
+    """Those that reach the core's registers. `Problem.settings` gets each by its name.
+
+    None stands for the design's field of that name, or else for the problem's own value.
+    """
+
+    seed: int | None = None
+    iterations: int | None = None
+    target: float | None = None
+    data: Data | None = None  # some or all of the problem's
+    x0: ArrayLike | None = None
+    bounds: Any = None
+
+
+@dataclass(frozen=True)
+class RunOptions(SettingOptions):
+    """Of `run` on any back end, and of `minimize`."""
+
+    # Gets the result after each iteration. Returning True or raising StopIteration stops the run.
+    callback: Callable[[Any], object] | None = None
+    trace: StrPath | bool | None = None  # a file for it, or True to keep it only in the result
+
+
+@dataclass(frozen=True)
+class StartOptions(SettingOptions):
+    _: KW_ONLY
+    stepping: bool = False
+
+
+@dataclass(frozen=True)
+class SimulationOptions(SettingOptions):
+    _: KW_ONLY
+    simulator: str = "icarus"
+    trace: StrPath | bool | None = None
+    waves: StrPath | None = None

@@ -1,18 +1,17 @@
-"""The one loop that runs a search on any back end, and its result."""
+"""A run on any back end, and its result."""
 
 import inspect
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from spso.golden.search import Model
 from spso.golden.trace import Trace
 from spso.paths import check_writable
+from spso.problem import Problem
 from spso.spec.binary32 import Floats
 from spso.spec.machine import Search
 from spso.spec.settings import Settings
@@ -23,7 +22,7 @@ from spso.support.progress import task
 
 TRACE_LIMIT = 2**28  # coordinates; each takes 12 bytes
 
-Data = Mapping[str, ArrayLike] | StrPath  # arrays by name, or a file of them
+History = Sequence[float] | Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,7 +41,8 @@ class Result:
     trace: Trace | None = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, best: Best, history: list[float] | Floats, trace: Trace | None = None) -> "Result":
+    def of(cls, best: Best, history: History = (), trace: Trace | None = None) -> "Result":
+        """As the back end tells it. What a caller gets in the end comes from `Run.result`."""
         valid = math.isfinite(best.value) and not math.isnan(best.violation)
         if not valid:
             message = "no point had a finite value and constraints that are numbers"
@@ -90,8 +90,8 @@ class Result:
         return "\n".join(f"{name:>{width}}: {value!s}" for name, value in shown.items())
 
 
-# Called after each iteration. It stops the run by returning True or raising StopIteration.
 Callback = Callable[[Result], object]
+_R = TypeVar("_R", bound=Result)
 
 
 class Interrupted(KeyboardInterrupt):
@@ -102,68 +102,77 @@ class Interrupted(KeyboardInterrupt):
         self.result = result
 
 
-def run(
-    solver: Solver,
-    search: Search,
-    settings: Settings,
-    callback: Callback | None = None,
-    trace: StrPath | bool | None = None,
-) -> Result:
-    """Runs to the end. `trace` is a file to save the trace in, or True to keep it in the result."""
-    if callback is not None:
-        _check_callback(callback)
-    if callback is None and not trace and not isinstance(solver, Model):
-        return Result.of(solver.solve(settings), [])
-    if trace:
-        check_trace(search, settings, trace)
+class UnsavedTraceError(Error):
+    """The run has ended, but its trace could not be saved. `result` holds both."""
 
-    history = np.empty(min(settings.iterations, 1024), np.float32)
-    frames: list[Frame] = []
-    best: Best | None = None
-
-    def result(best: Best) -> Result:
-        kept = keep_trace(frames[: best.iterations], search, settings, trace)
-        return Result.of(best, history[: best.iterations], kept)
-
-    solver.begin(settings)
-    try:
-        with task("Optimizing", settings.iterations) as advance:
-            while best is None or not best.done:
-                latest = solver.step()
-                if latest.iterations > len(history):
-                    history = np.resize(history, 2 * len(history))
-                history[latest.iterations - 1] = latest.value
-                if trace:
-                    frames.append(solver.frame())
-                best = latest
-                advance()
-                if callback and _stops(callback, Result.of(best, history[: best.iterations])):
-                    break
-    except KeyboardInterrupt:
-        if best is None:
-            raise
-        raise Interrupted(result(best)) from None
-    return result(best)
+    def __init__(self, cause: Error, result: Result) -> None:
+        super().__init__(str(cause))
+        self.result = result
 
 
-def check_trace(search: Search, settings: Settings, trace: StrPath | Literal[True]) -> None:
-    """Refuses, before the run, a trace that could not be kept."""
-    if trace is not True:
-        check_writable(trace)
-    most = TRACE_LIMIT // (search.swarms * search.particles * search.variables)
-    if settings.iterations > most:
-        raise Error(f"a trace of this design holds at most {most} iterations; ask for fewer")
+@dataclass(frozen=True)
+class Run:
+    """What one run is given. A trace that could not be kept is refused here, before it starts."""
 
+    problem: Problem | None  # None if the caller evaluates the points
+    search: Search
+    settings: Settings
+    trace: StrPath | bool | None = None  # a file for it, or True to keep it only in the result
 
-def keep_trace(
-    frames: list[Frame], search: Search, settings: Settings, trace: StrPath | bool | None
-) -> Trace | None:
-    if not trace:
-        return None
-    kept = Trace.of(frames, search, settings)
-    if trace is not True:
-        kept.save(trace)
-    return kept
+    def __post_init__(self) -> None:
+        if not self.trace:
+            return
+        if self.trace is not True:
+            check_writable(self.trace)
+        most = TRACE_LIMIT // (self.search.swarms * self.search.particles * self.search.variables)
+        if self.settings.iterations > most:
+            raise Error(f"a trace of this design holds at most {most} iterations; ask for fewer")
+
+    def result(self, best: Best, history: History = (), frames: Sequence[Frame] = ()) -> Result:
+        """The one place where the best that a back end ends with becomes the caller's result."""
+        trace = Trace.of(frames, self.search, self.settings) if frames else None
+        return Result.of(best, history, trace)
+
+    def saved(self, result: _R) -> _R:
+        """`result`, once its trace is in the file that was asked for."""
+        if result.trace and not isinstance(self.trace, bool | None):
+            try:
+                result.trace.save(self.trace)
+            except Error as error:
+                raise UnsavedTraceError(error, result) from error
+        return result
+
+    def by_steps(self, solver: Solver, callback: Callback | None = None) -> Result:
+        """Runs to the end one iteration at a time, which gives a history and a trace."""
+        if callback is not None:
+            _check_callback(callback)
+        history = np.empty(min(self.settings.iterations, 1024), np.float32)
+        frames: list[Frame] = []
+        best: Best | None = None
+
+        def ending(best: Best) -> Result:
+            count = best.iterations
+            return self.saved(self.result(best, history[:count], frames[:count]))
+
+        solver.begin(self.settings)
+        try:
+            with task("Optimizing", self.settings.iterations) as advance:
+                while best is None or not best.done:
+                    latest = solver.step()
+                    if latest.iterations > len(history):
+                        history = np.resize(history, 2 * len(history))
+                    history[latest.iterations - 1] = latest.value
+                    if self.trace:
+                        frames.append(solver.frame())
+                    best = latest
+                    advance()
+                    if callback and _stops(callback, Result.of(best, history[: best.iterations])):
+                        break
+        except KeyboardInterrupt:
+            if best is None:
+                raise
+            raise Interrupted(ending(best)) from None
+        return ending(best)
 
 
 def _check_callback(callback: Callback) -> None:

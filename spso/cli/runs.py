@@ -1,6 +1,7 @@
 """`spso run`, `spso sim` and `spso diff`."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -58,13 +59,13 @@ def run(output: Output, on: str, trace: Path | None, plot: Path | None, **flags:
         watching["callback"] = lambda _: None  # hardware gives a history only step by step
 
     interrupt = None
-    with nullcontext() if on == "golden" else design.connect(on) as board:
+    with design.connect(on) as board, _keeping_the_result(output):
         try:
-            result = (board or design).run(**watching, **options)
+            result = board.run(**watching, **options)
         except spso.Interrupted as stopped:
             result, interrupt = stopped.result, stopped
         output.result(result)
-        if board and board.cycles and not (trace or plot or interrupt):  # pauses would count
+        if board.cycles and not (trace or plot or interrupt):  # pauses would count
             output.line(
                 "cycles", f"{board.cycles:,}, with the golden model's bits", cycles=board.cycles
             )
@@ -116,7 +117,8 @@ def sim(
         plots.check_format(plot)
         kept = trace or plots.shows_paths(design, settings)
     try:
-        result = design.simulate(simulator=simulator, trace=kept, waves=waves, **options)
+        with _keeping_the_result(output):
+            result = design.simulate(simulator=simulator, trace=kept, waves=waves, **options)
     except spso.MismatchError as error:
         output.facts |= {"success": False, "cycles_checked": error.cycle}
         output.line("mismatches", "\n".join(error.mismatches), mismatches=len(error.mismatches))
@@ -133,6 +135,18 @@ def sim(
     )
     _show_waves(output, waves)
     _show_files(output, design, result, trace, plot)
+
+
+@contextmanager
+def _keeping_the_result(output: Output) -> Iterator[None]:
+    """The result is printed even if its trace cannot be saved."""
+    from spso.running import UnsavedTraceError
+
+    try:
+        yield
+    except UnsavedTraceError as error:
+        output.result(error.result)
+        raise
 
 
 def _show_waves(output: Output, waves: Path | None) -> None:

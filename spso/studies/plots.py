@@ -1,7 +1,7 @@
 """Convergence plots of a study."""
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,28 +9,26 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from spso.plots import check_format
+from spso.studies.cell import Runs
 from spso.support.files import StrPath, writing
-
-if TYPE_CHECKING:
-    from spso.studies.results import Study
 
 _PANEL = 3.6, 2.7  # inches
 _STYLES = "-", "--", ":", "-."
 _COLOURS = 10
 
 
-def plot_convergence(study: "Study", path: StrPath, mean: bool) -> None:
-    """One panel for each problem."""
+def plot_convergence(cells: Mapping[tuple[str, str], Runs], path: StrPath, mean: bool) -> None:
+    """One panel for each problem. `cells` are by problem and method."""
     check_format(path)
-    problems, methods = study.problems, study.methods
+    problems, methods = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
     columns = min(len(problems), max(3, math.isqrt(len(problems))))
     rows = -(-len(problems) // columns)
     figure = Figure((_PANEL[0] * max(columns, 1.5), _PANEL[1] * rows + 0.5), layout="constrained")
     lines: dict[str, Line2D] = {}
     for number, problem in enumerate(problems, 1):
         axes = figure.add_subplot(rows, columns, number)
-        for method in study.methods_on(problem):
-            runs = study.runs[problem, method]
+        for method in (method for other, method in cells if other == problem):
+            runs = cells[problem, method]
             curves = runs.curve.astype(float)
             evaluations = runs.curve_nfev.max(axis=0)  # of the trials that are still running
             style, colour = divmod(methods.index(method), _COLOURS)

@@ -107,7 +107,7 @@ class Study:
         """Draws each method's median and quartiles, or its mean, against evaluations."""
         from spso.studies.plots import plot_convergence
 
-        plot_convergence(self, path, mean)
+        plot_convergence(self.runs, path, mean)
 
     def save(self, folder: StrPath) -> None:
         """Writes summary.csv, tests.csv, trials.csv, convergence.png and what `load` reads."""

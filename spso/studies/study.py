@@ -6,8 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import spso
 from spso.design import Design
+from spso.loading import load
 from spso.paths import check_writable
 from spso.problem import Problem
 from spso.spec.machine import Search
@@ -118,7 +118,7 @@ def _named(items: Any, kind: str) -> dict[str, Any]:
 
 def _design(subject: Any) -> Design:
     if isinstance(subject, str | PathLike):
-        return spso.load(subject)
+        return load(subject)
     return subject if isinstance(subject, Design) else Design(subject)
 
 

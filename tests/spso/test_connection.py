@@ -61,6 +61,19 @@ def connect(design, hardware):
 
 
 @pytest.fixture
+def core(fit, request):
+    """Each back end that can be had quickly."""
+    if request.param == "board":
+        yield request.getfixturevalue("board")
+    else:
+        with fit.connect(request.param) as core:
+            yield core
+
+
+on_any_back_end = pytest.mark.parametrize("core", ["board", "golden"], indirect=True)
+
+
+@pytest.fixture
 def board(fit, hardware, monkeypatch):
     with connect(fit, hardware) as board:
         monkeypatch.setattr(serial_transport, "GRACE", 0.02)
@@ -103,7 +116,8 @@ def test_closing_leaves_no_thread_or_open_file(fit):
         board.run()
 
 
-def test_nothing_of_an_earlier_run_survives(fit, board):
+@on_any_back_end
+def test_nothing_of_an_earlier_run_survives(fit, core):
     for options in (
         {"x0": [2, -1]},  # the optimum itself
         {},
@@ -113,12 +127,13 @@ def test_nothing_of_an_earlier_run_survives(fit, board):
         {"x0": np.linspace(-3, 3, 6).reshape(3, 2)},
         {},
     ):
-        assert_same(board.run(**options), fit.run(**options))
+        assert_same(core.run(**options), fit.run(**options))
 
 
-def test_options_have_the_same_places_as_on_the_golden_model(fit, board):
+@on_any_back_end
+def test_options_have_the_same_places_as_on_the_golden_model(fit, core):
     options = 9, 4, -1, {"y": 3 - T}, [1, 1], [(0, 2)] * 2, lambda result: result.nit == 3, True
-    found, golden = board.run(*options), fit.run(*options)
+    found, golden = core.run(*options), fit.run(*options)
     assert_same(found, golden)
     assert first_difference(found.trace, golden.trace) is None
 
@@ -132,16 +147,17 @@ def test_a_solve_is_one_request_and_sends_only_what_is_new(board, monkeypatch):
     assert len(seed_only) == 38 < len(whole)
 
 
-def test_stepping_equals_one_go(fit, board):
-    board.start(stepping=True, seed=3, iterations=3)
+@on_any_back_end
+def test_stepping_equals_one_go(fit, core):
+    core.start(stepping=True, seed=3, iterations=3)
     for iterations in 1, 2, 3:
-        assert board.busy
+        assert core.busy
         assert (
-            bits(board.step()) == bits(board.best()) == bits(fit.run(seed=3, iterations=iterations))
+            bits(core.step()) == bits(core.best()) == bits(fit.run(seed=3, iterations=iterations))
         )
-    assert not board.busy
+    assert not core.busy
     with pytest.raises(Error, match="no run is waiting"):
-        board.step()
+        core.step()
 
 
 def test_a_step_whose_reply_is_lost_is_made_once(fit, board):
@@ -153,18 +169,28 @@ def test_a_step_whose_reply_is_lost_is_made_once(fit, board):
         assert bits(board.step()) == bits(fit.run(iterations=iterations))
 
 
-def test_a_callback_can_stop_the_run(fit, board):
+@on_any_back_end
+def test_a_callback_can_stop_the_run(fit, core):
     options = {"callback": lambda result: result.nit == 2}
-    assert_same(board.run(**options), fit.run(**options))
-    assert not board.busy
+    assert_same(core.run(**options), fit.run(**options))
+    assert not core.busy
 
 
-def test_the_best_so_far_is_of_one_whole_iteration(fit, board):
-    board.start(iterations=FOREVER, seed=4)
+@on_any_back_end
+def test_a_stopped_run_is_not_still_running(core):
+    core.start(iterations=FOREVER)
+    while not core.best().nit:
+        pass
+    assert [core.stop().message, core.wait().message] == ["stopped early"] * 2
+
+
+@on_any_back_end
+def test_the_best_so_far_is_of_one_whole_iteration(fit, core):
+    core.start(iterations=FOREVER, seed=4)
     seen = []
     while len({result.nit for result in seen}) < 4:
-        seen += [result for result in [board.best()] if result.nit]
-    seen.append(board.stop())
+        seen += [result for result in [core.best()] if result.nit]
+    seen.append(core.stop())
     assert [seen[0].message, seen[-1].message] == ["still running", "stopped early"]
     golden = [None]
     fit.run(seed=4, iterations=seen[-1].nit, callback=golden.append)
@@ -348,3 +374,32 @@ def test_parts_that_share_their_ram_ports_give_the_trace():
     assert design.machine.fold > 1 and design.machine.group_size > 1
     with design.connect("verilator") as core:
         assert first_difference(core.run(trace=True).trace, design.run(trace=True).trace) is None
+
+
+def test_the_golden_model_is_a_back_end_with_no_hardware(fit, outside, monkeypatch):
+    monkeypatch.delattr(spso.Design.__base__, "choice")
+    with fit.replace().connect("golden") as core:
+        with pytest.raises(Error, match="no run has begun"):
+            core.best()
+        assert np.array_equal(core.run().history, fit.run().history)
+        core.start(seed=2)
+        while core.busy:
+            pass
+        assert_same(core.best(), fit.run(seed=2))
+        core.start(seed=3)
+        assert_same(core.wait(), fit.run(seed=3))
+    with pytest.raises(Error, match="closed"):
+        core.run()
+    with outside.connect("golden", hill) as core:
+        assert_same(core.run(), golden_outside(outside, hill))
+    with outside.connect("golden") as core, pytest.raises(Error, match="pass objective="):
+        core.run()
+
+
+def test_the_golden_model_keeps_its_best_when_the_objective_fails(outside):
+    answers = iter(range(7))
+    with outside.connect("golden", lambda x: 1 / (6 - next(answers))) as core:
+        core.start()
+        with pytest.raises(ZeroDivisionError):
+            core.wait()
+        assert (core.busy, core.best().nit, core.best().fun) == (False, 2, 1)

@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pytest
 
@@ -48,3 +50,16 @@ def test_a_trace_that_cannot_be_saved_is_refused_before_the_run(design, tmp_path
     with pytest.raises(spso.Error, match="it is a folder"):
         design.run(callback=calls.append, trace=tmp_path)
     assert not calls
+
+
+def test_help_shows_the_options_in_their_places(design):
+    shared = ["seed", "iterations", "target", "data", "x0", "bounds"]
+    assert list(inspect.signature(design.run).parameters)[:8] == [*shared, "callback", "trace"]
+    assert list(inspect.signature(design.simulate).parameters)[:6] == shared
+
+
+def test_a_result_outlives_a_trace_that_cannot_be_saved(design, tmp_path):
+    path = tmp_path / "t.npz"
+    with pytest.raises(spso.Error, match="cannot write") as failed:
+        design.run(callback=lambda _: path.mkdir(exist_ok=True), trace=path)
+    assert first_difference(failed.value.result.trace, design.run(trace=True).trace) is None

@@ -1,0 +1,134 @@
+"""What a design is: its checked keywords, and the search and machine that follow from them."""
+
+from dataclasses import KW_ONLY, dataclass, fields
+from functools import cached_property
+from numbers import Integral, Real
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal
+
+from spso.boards import catalog
+from spso.calls import takes
+from spso.options import AtMost, SettingOptions
+from spso.problem import Problem
+from spso.running import Run
+from spso.spec import limits
+from spso.spec.machine import Machine, Search
+from spso.spec.methods import Method
+from spso.spec.registers import RegisterMap
+from spso.spec.settings import Settings
+from spso.support.errors import Error
+from spso.support.files import StrPath
+
+if TYPE_CHECKING:  # hardware is slow to import, and a run of the golden model needs none
+    from spso.planning import Choice
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """All that running, simulating or building needs of a `Design`, which adds those actions."""
+
+    problem: Problem
+    _: KW_ONLY
+    method: Any = "hybrid"  # a `Method`, or its name
+    particles: int = 48  # in each swarm
+    swarms: int = 1
+    parts: int | Literal["auto"] = 1
+    evaluator: str = "auto"
+    board: Any = catalog.DEFAULT_BOARD  # a name, a `Board` or an Amaranth platform
+    clock: float | None = None  # in MHz; without one, a build finds the highest that it meets
+    seed: int = 0
+    iterations: int | None = None
+    target: float | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.problem, Problem):
+            raise Error(f"a Design needs a spso.Problem(fun, bounds), not {self.problem!r}")
+        if not isinstance(self.method, Method):
+            object.__setattr__(self, "method", Method.parse(str(self.method)))
+        self._check_count("particles", limits.PARTICLES)
+        self._check_count("swarms", limits.SWARMS)
+        if self.parts != "auto":
+            self._check_count("parts", limits.PARTS, " (or 'auto')")
+        if self.swarms * self.particles * self.problem.variables > limits.COORDINATES:
+            raise Error(f"swarms x particles x variables may be at most {limits.COORDINATES:,}")
+        if self.problem.graph is None and self.parts not in (1, "auto"):
+            raise Error("an objective outside the core takes its points from one part: use parts=1")
+        if self.evaluator not in ("auto", "pipeline", "compact", "external"):
+            raise Error(f"evaluator is auto, pipeline, compact or external, not {self.evaluator!r}")
+        if self.clock is not None and not (isinstance(self.clock, Real) and 8 <= self.clock <= 200):
+            raise Error(f"clock is in MHz, from 8 to 200, not {self.clock!r}")
+        catalog.board(self.board)
+        self.settings()
+
+    def _check_count(self, name: str, most: int, note: str = "") -> None:
+        value = getattr(self, name)
+        if (
+            not isinstance(value, Integral)
+            or isinstance(value, bool)
+            or not 1 <= int(value) <= most
+        ):
+            raise Error(f"{name} must be a whole number from 1 to {most}{note}, not {value!r}")
+        if not isinstance(value, int):
+            object.__setattr__(self, name, int(value))
+
+    def keywords(self) -> dict[str, Any]:
+        """Those that make this design."""
+        return {field.name: getattr(self, field.name) for field in fields(Configuration)}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the planned hardware, which does not pickle."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @takes(SettingOptions, "a run")
+    def settings(self, options: SettingOptions) -> Settings:
+        """The checked values of a run: these, or else the design's and its problem's."""
+        return self._settings(options)
+
+    def prepare(self, options: SettingOptions, trace: StrPath | bool | None = None) -> Run:
+        """A run with these options, checked before any back end is touched."""
+        return Run(self.problem, self.search, self._settings(options), trace)
+
+    def _settings(self, options: SettingOptions) -> Settings:
+        values = {}
+        for field in fields(SettingOptions):
+            given = getattr(options, field.name)
+            values[field.name] = getattr(self, field.name, None) if given is None else given
+        if isinstance(values["data"], str | PathLike):
+            from spso.datafiles import read_data
+
+            values["data"] = read_data(values["data"], self.problem)
+        return self.problem.settings(self.search, **values)
+
+    @cached_property
+    def search(self) -> Search:
+        problem = self.problem
+        return Search(
+            problem.graph,
+            problem.variables,
+            problem.maximize,
+            self.method,
+            self.particles,
+            self.swarms,
+        )
+
+    @cached_property
+    def choice(self) -> "Choice":
+        from spso.planning import choose
+
+        most = limits.PARTS if self.parts == "auto" else self.parts
+        if self.problem.graph is None:
+            most = 1
+        board = catalog.board(self.board)
+        flexible = {"fastest": self.parts == "auto", "shrinks": isinstance(self.parts, AtMost)}
+        return choose(
+            self.search, self.settings(), board, most, self.evaluator, self.clock, **flexible
+        )
+
+    @property
+    def machine(self) -> Machine:
+        """The hardware, with everything that was left open chosen."""
+        return self.choice.machine
+
+    def bitstream_identity(self) -> int:
+        """What a board that is loaded with this design's bitstream reports."""
+        return RegisterMap(self.machine, hosted=True).identity
