@@ -25,7 +25,7 @@ def seeds(quick, total):
     return [pytest.param(n, marks=() if n < quick else pytest.mark.slow) for n in range(total)]
 
 
-def logistic_map(trips, period=1):
+def linear_recurrence(trips, period=1):
     """`y[n] = x[0] * y[n - period] + x[1]`, from zeros."""
     nodes = [Input("x", 2), Item(0, 0), Item(0, 1), Constant((0,))]
     nodes += [Carry(3, 3 + n if n else 5 + period, trips) for n in range(period)]
@@ -91,14 +91,14 @@ def test_carried_values_that_change_places(evaluator):
 
 def test_the_longest_carried_path_sets_the_fewest_lanes():
     path = 1 + sum(operator(op, Depth.DEEP).latency for op in (Op.MULTIPLY, Op.ADD))
-    assert PipelineEvaluator.lanes(logistic_map(9), Depth.DEEP, 1).start == path
-    assert PipelineEvaluator.lanes(logistic_map(9, 3), Depth.DEEP, 1).start == -(-(path + 2) // 3)
+    assert PipelineEvaluator.lanes(linear_recurrence(9), Depth.DEEP, 1).start == path
+    assert PipelineEvaluator.lanes(linear_recurrence(9, 3), Depth.DEEP, 1).start == -(-(path + 2) // 3)
 
 
 @both
 def test_trips_cost_time_and_neither_operators_nor_memory(evaluator):
     feed = Feed(2, 16, 1, 5, Depth.DEEP)
-    short, long = (evaluator(logistic_map(trips), feed, {}) for trips in (100, 30_000))
+    short, long = (evaluator(linear_recurrence(trips), feed, {}) for trips in (100, 30_000))
     assert (long.size.dsps, long.size.brams) == (short.size.dsps, short.size.brams)
     assert long.size.luts < short.size.luts + 150
     assert 250 < long.timing({}).interval / short.timing({}).interval <= 300
