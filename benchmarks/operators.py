@@ -50,13 +50,13 @@ class Registered(wiring.Component):
         return m
 
 
-def named(name: str, depth: Depth) -> Operator:
+def named(name: str, depth: Depth, dsps_saved: int) -> Operator:
     """An operation, `square`, or an operation, a star and the choices of its second operand."""
     if name == "square":
-        return operator(Op.MULTIPLY, depth, square=True)
+        return operator(Op.MULTIPLY, depth, square=True, dsps_saved=dsps_saved)
     op, _, values = name.partition("*")
     choices = frozenset(to_word(float(value)) for value in values.split(",")) if values else None
-    return operator(Op(op), depth, (None, choices))
+    return operator(Op(op), depth, (None, choices), dsps_saved=dsps_saved)
 
 
 def measure(inner: Operator, seeds: int) -> dict[str, float]:
@@ -92,13 +92,14 @@ def measure(inner: Operator, seeds: int) -> dict[str, float]:
 @click.argument("names", nargs=-1)
 @click.option("--depth", "depths", type=click.Choice(Depth, case_sensitive=False), multiple=True)
 @click.option("--seeds", default=3, help="Place-and-route runs; 0 measures area only.")
-def main(names: tuple[str, ...], depths: tuple[Depth, ...], seeds: int) -> None:
+@click.option("--dsps-saved", default=0, help="DSP blocks that a multiplier trades for LUTs.")
+def main(names: tuple[str, ...], depths: tuple[Depth, ...], seeds: int, dsps_saved: int) -> None:
     cases = [(name, depth) for name in names or [*Op, "square"] for depth in depths or Depth]
     columns = "LUTs", "cells", "FFs", "DSPs", "RAMs", "latency", "MHz"
     table = Table("operator", "depth", *columns, "catalog", "target", box=None)
     with task("Measuring operators", len(cases)) as advance:
         for name, depth in cases:
-            inner = named(name, depth)
+            inner = named(name, depth, dsps_saved)
             figures = measure(inner, seeds)
             verdict = ""
             if seeds and (name, depth) in TARGETS:

@@ -10,8 +10,8 @@ from spso.hdl.detection.end_condition import EndCondition
 from spso.hdl.detection.personal import round_latency
 from spso.hdl.detection.timing import DetectionTiming
 from spso.hdl.detection.unit import overlaps
+from spso.hdl.evaluators.catalog import new_evaluator, usable_lanes
 from spso.hdl.evaluators.interface import Feed
-from spso.hdl.perturbation.unit import EVALUATORS, new_evaluator
 from spso.hdl.swarm.generator import generator_loop
 from spso.hdl.swarm.particle_part import PartTiming
 from spso.hdl.swarm.sequencer import Batching
@@ -31,9 +31,12 @@ class Plan:
         self.part, self.detection = PartTiming(machine), DetectionTiming(machine)
         self.batching = self._batching()
         lead = self.part.point + machine.search.method.probes  # a clock to interleave them
-        lanes = self.batching.lanes * machine.points_per_particle
-        self.feed = Feed(machine.search.variables, lanes, machine.fold, lead, machine.depth)
-        self.evaluator = new_evaluator(machine, defaults, self.feed)
+        lanes = self.batching.lanes * machine.rounds_per_batch * machine.points_per_particle
+        self.feed = Feed(
+            machine.search.variables, lanes, machine.fold, lead, machine.depth, machine.dsps_saved
+        )
+        batches = self.batching.in_iteration(machine)
+        self.evaluator = new_evaluator(machine, defaults, self.feed, batches)
 
     def _batching(self) -> Batching:
         """The least padding, and for that the smallest batches.
@@ -42,11 +45,13 @@ class Plan:
         is over, and the host would then trace the particles of the iteration before.
         """
         machine = self.machine
-        usable = EVALUATORS[machine.evaluator].lanes(
-            machine.search.graph, machine.depth, machine.fold
-        )
+        usable = usable_lanes(machine)
         shortest = ceiling(generator_loop(machine.depth), machine.beat)
         shortest = max(shortest, ceiling(usable.start, machine.points_per_particle))
+        if machine.rounds_per_batch > 1:  # The outcomes of a batch's rounds follow one another.
+            spaced = ceiling(self.detection.spacing, machine.beat)
+            shortest = ceiling(shortest, machine.rounds_per_batch)
+            return Batching(max(shortest, spaced, machine.slots_per_round, 2), 1)
         longest = max(
             shortest,
             min(usable[-1] // machine.points_per_particle, 4 * shortest + machine.slots_per_round),
@@ -56,15 +61,18 @@ class Plan:
         needed = ceiling(spacing, machine.search.variables * machine.beat)
         sizes = range(shortest, longest + 1)
         options = (Batching(lanes, ceiling(machine.slots_per_round, lanes)) for lanes in sizes)
-        spaced = [option for option in options if option.lanes * option.batches >= needed]
-        return min(spaced, key=self._expense, default=Batching(needed, 1))
+        options = [option for option in options if option.lanes * option.batches >= needed]
+        return min(options, key=self._expense, default=Batching(needed, 1))
 
     def _expense(self, batching: Batching) -> tuple[int, int]:
         # The compact evaluator hides more of its operators' latency in a larger batch.
         prefers_large = self.machine.evaluator != "pipeline"
         if prefers_large:
             return batching.batches, batching.lanes
-        return batching.lanes * batching.batches, batching.lanes
+        # Copies of a loop take all batches at once if they can, and otherwise at even intervals.
+        copies, batches = max(self.machine.loop_copies, 1), batching.in_iteration(self.machine)
+        intervals = max(batches, batching.batches - 1 + copies) if batches > copies else copies
+        return batching.lanes * intervals, batching.lanes
 
 
 class Round(NamedTuple):
@@ -85,23 +93,26 @@ class Schedule:
         """Every round in order, as if the run never ended."""
         machine, plan, detection = self.machine, self.plan, self.plan.detection
         lanes, batches = plan.batching.lanes, plan.batching.batches
-        interval = max(self.evaluation.interval, machine.search.variables * lanes * machine.beat)
+        together, row = machine.rounds_per_batch, plan.feed.lanes * machine.fold
+        interval = max(self.evaluation.interval, machine.search.variables * row)
         last_batch, last_lane = divmod(machine.slots_per_round - 1, lanes)
         closing = self.score(last_lane, machine.points_per_particle - 1) + round_latency(machine)
         free = CLEARING + machine.rounds * batches * STIRS * lanes * machine.beat
         credits = deque([0] * machine.rounds)
         for iteration in count(1):
-            for turn in range(machine.rounds):
-                free, launches = max(free, credits.popleft()), []
+            for first in range(0, machine.rounds, together):
+                free, starts = max(free, *(credits.popleft() for _ in range(together))), []
                 for _ in range(batches):
-                    launches.append(free + (CLEARING - free) % machine.beat)
-                    free = launches[-1] + interval
-                outcome = launches[last_batch] + closing
-                yield Round(iteration, turn, launches, outcome)
-                if overlaps(machine):
-                    credits.append(outcome + detection.settled + 1)
-                elif turn == machine.rounds - 1:
-                    credits += [self.done(outcome)] * machine.rounds
+                    starts.append(free + (CLEARING - free) % machine.beat)
+                    free = starts[-1] + interval
+                for side in range(together):
+                    launches = [start + side * lanes * machine.beat for start in starts]
+                    outcome = launches[last_batch] + closing
+                    yield Round(iteration, first + side, launches, outcome)
+                    if overlaps(machine):
+                        credits.append(outcome + detection.settled + 1)
+                    elif first + side == machine.rounds - 1:
+                        credits += [self.done(outcome)] * machine.rounds
 
     def score(self, lane: int, turn: int = 0) -> int:
         """From a batch's launch to a lane's score, or with `turn` 1 its probe's."""

@@ -128,7 +128,7 @@ class Expectation:
         if "step" in ready:
             steps = words["step"][swarm][particle] if stepped[swarm, particle] else [None] * len(x)
             streams.append(("step", ready["step"], steps))
-        row = plan.batching.lanes * machine.beat
+        row = plan.feed.lanes * machine.fold
         for name, latency, values in streams:
             first = launch + lane * machine.beat + latency
             for coordinate, value in enumerate(values):

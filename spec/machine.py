@@ -71,6 +71,10 @@ class Machine:
     fold: int = 1  # clocks for each value that a part hands on; above 1 it shares operators
     traceable: bool = True  # whether the host can read the particles between steps
     least_group_size: int = 1  # see `with_larger_groups`
+    rounds_per_batch: int = 1  # It divides `rounds`. Several swarms can fill a long loop's lanes.
+    loop_copies: int = 0  # Unless 0, each pipeline has its long loops apart, in so many copies.
+    loop_fold: int = 1  # Those copies' own `fold`, which divides the machine's.
+    dsps_saved: int = 0  # The DSP blocks that each multiplier of a pipeline trades for LUTs.
 
     @cached_property
     def group_size(self) -> int:

@@ -34,6 +34,10 @@ _MACHINE_KEYS: dict[str, tuple[str, Any]] = {
     "fold": ("fold", _Count),
     "traceable": ("traceable", bool),
     "least_group_size": ("least_group_size", _Count),
+    "rounds_per_batch": ("rounds_per_batch", Annotated[int, msgspec.Meta(ge=1, le=limits.SWARMS)]),
+    "loop_copies": ("loop_copies", Annotated[int, msgspec.Meta(ge=0, le=limits.PARTS)]),
+    "loop_fold": ("loop_fold", _Count),
+    "dsps_saved": ("dsps_saved", Annotated[int, msgspec.Meta(ge=0, le=2)]),
 }
 
 

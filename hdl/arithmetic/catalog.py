@@ -52,15 +52,19 @@ _GENERAL: dict[Op, tuple[Circuit, *tuple[Figure, ...]]] = {
 
 
 def operator(
-    op: Op, depth: Depth, choices: tuple[Choices, ...] = (None, None), square: bool = False
+    op: Op,
+    depth: Depth,
+    choices: tuple[Choices, ...] = (None, None),
+    square: bool = False,
+    dsps_saved: int = 0,
 ) -> Operator:
     """The cheapest operator that gives the bits of `op`.
 
     `choices` says what is known of each operand, and `square` that both are the same value. Every
-    operand is still to be connected.
+    operand is still to be connected. A multiplier does without up to `dsps_saved` DSP blocks.
     """
     if op is Op.MULTIPLY:
-        return Operator(op, depth, *_product(depth, choices[0], choices[1], square))
+        return Operator(op, depth, *_product(depth, choices[0], choices[1], square, dsps_saved))
     if op is Op.DIVIDE and choices[1] and all(map(is_power_of_two, choices[1])):
         scale = Scale(Factor.of(choices[1]), divide=True)
         return Operator(op, depth, scale, scale.size(depth))
@@ -74,16 +78,18 @@ def operator(
     return Operator(op, depth, circuit, size, general=size.luts > 200 and not any(choices))
 
 
-def _product(depth: Depth, first: Choices, second: Choices, square: bool) -> tuple[Circuit, Size]:
+def _product(
+    depth: Depth, first: Choices, second: Choices, square: bool, saved: int
+) -> tuple[Circuit, Size]:
     if square:
-        squarer = multiplier.Multiplier(square=True)
+        squarer = multiplier.Multiplier(square=True, dsps_saved=saved)
         return squarer, squarer.size(depth)
-    by_second, by_first = _times(second), _times(first)
+    by_second, by_first = _times(second, saved), _times(first, saved)
     options = [(by_second, by_second.size(depth)), (Swapped(by_first), by_first.size(depth))]
     return min(options, key=lambda option: (option[1].dsps, option[1].luts))
 
 
-def _times(choices: Choices) -> Scale | multiplier.Multiplier:
+def _times(choices: Choices, saved: int) -> Scale | multiplier.Multiplier:
     if choices and all(is_power_of_two(word) or not word & 0x7FFFFFFF for word in choices):
         return Scale(Factor.of(choices))
-    return multiplier.Multiplier(Factor.of(choices))
+    return multiplier.Multiplier(Factor.of(choices), dsps_saved=saved)

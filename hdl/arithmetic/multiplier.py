@@ -1,13 +1,14 @@
 """Multiplication."""
 
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 from amaranth import C, Cat, Const, Mux, Value
 
 from spso.hdl.arithmetic.factor import Factor
 from spso.hdl.arithmetic.fields import BIAS, Float, table
 from spso.hdl.arithmetic.operator import Stages, count_cuts
-from spso.hdl.arithmetic.product import factor_bits, product
+from spso.hdl.arithmetic.product import factor_bits, product, soft_product
 from spso.hdl.arithmetic.rounding import KEPT, deep_cuts, normalise, pack
 from spso.hdl.primitives.size import Size
 from spso.spec.machine import Depth
@@ -16,15 +17,20 @@ from spso.spec.operations import Op
 SHALLOW, MEDIUM, DEEP, DEEPEST = Depth
 
 MOST_TERMS = 3  # a constant with no more set bits is applied by adders alone
+_CHEAP_LUTS = 120  # A DSP block is well worth this many.
 TABLE_INPUTS, TABLE_OUTPUTS = 6, 14  # a partial product this small is a table of LUTs
 
 
 @dataclass(frozen=True)
 class Multiplier:
-    """`a * b`, where `factor` describes b; or `a * a` if `square`."""
+    """`a * b`, where `factor` describes b; or `a * a` if `square`.
+
+    Up to `dsps_saved` of its partial products are made of LUTs, the cheapest first.
+    """
 
     factor: Factor = field(default_factory=Factor)
     square: bool = False
+    dsps_saved: int = 0
 
     @property
     def left(self) -> int:
@@ -57,14 +63,38 @@ class Multiplier:
         fixed = self.square or self.factor.constant is not None
         return fixed and 24 - split <= TABLE_INPUTS and 24 - split + top <= TABLE_OUTPUTS
 
+    def pieces(self, depth: Depth) -> dict[str, int]:
+        """The partial products that take a DSP block, each with the LUTs that could replace it.
+
+        `low` and `high` multiply like pieces. `left` takes a's top piece, and `right` takes b's.
+        """
+        split, constant = factor_bits(depth), self.factor.constant is not None
+        top, long = 24 - split, self.factor.digits > split
+        other = self.factor.digits - split if long else self.factor.digits
+        bits = {"high": top * other * (not self.tabulated(depth)), "left": top * split * long}
+        bits["right"] = split * other * (long and not self.square)
+        if constant:  # A table serves where a's piece is the narrow one, and adders where b's is.
+            return {name: n // (1 if name == "right" else 3) for name, n in bits.items() if n}
+        return {name: 35 + 2 * count for name, count in bits.items() if count}
+
+    def softened(self, depth: Depth) -> dict[str, int]:
+        """Those that are made of LUTs. The first block is saved only where that is cheap."""
+        cheapest = sorted(self.pieces(depth).items(), key=itemgetter(1))
+        if self.dsps_saved == 1:
+            return {name: luts for name, luts in cheapest[:1] if luts <= _CHEAP_LUTS}
+        return dict(cheapest[: self.dsps_saved])
+
     def size(self, depth: Depth) -> Size:
         """Fitted to `benchmarks/operators.py`."""
         pieces = 3 if self.square else 4 if self.factor.digits > factor_bits(depth) else 2
-        dsps = 0 if self.terms else pieces - self.tabulated(depth)
+        blocks = 0 if self.terms else pieces - self.tabulated(depth)
+        soft = {} if self.terms else self.softened(depth)
         sums = 32 * (len(self.terms) - 1) if self.terms else 40 * (pieces - 1)
         decoding = 0 if self.square or self.factor.normal else 40
         luts = 110 + 28 * (self.left + self.right).bit_length() + sums + decoding
-        return Size(luts, 40 * count_cuts(Op.MULTIPLY, depth, self) + 29 * dsps, dsps)
+        ffs = 40 * count_cuts(Op.MULTIPLY, depth, self) + 29 * blocks
+        ffs += sum(soft.values()) // 4 * (self.factor.constant is None)
+        return Size(luts + sum(soft.values()), ffs, blocks - len(soft))
 
     def __call__(self, s: Stages) -> Value:
         a = Float(s.a)
@@ -109,14 +139,13 @@ class Multiplier:
     def _add_products(self, s: Stages, x: Value, y: Value) -> None:
         split = factor_bits(s.depth)
         long = len(y) > split
-        y_low, y_high = (y[:split], y[split:]) if long else (y, y)
+        y_low, y_high = (_cut(y, 0, split), _cut(y, split, len(y))) if long else (y, y)
         s.low, s.x_high = product(s, x[:split], y_low), x[split:]
-        if not self.tabulated(s.depth):
-            s.high = product(s, x[split:], y_high)
-        if long:
-            s.left = product(s, x[split:], y_low)
-        if long and not self.square:
-            s.right = product(s, x[:split], y_high)
+        factors = {"high": (x[split:], y_high), "left": (x[split:], y_low)}
+        factors["right"] = y_high, x[:split]
+        for name in self.pieces(s.depth):
+            multiply = soft_product if name in self.softened(s.depth) else product
+            setattr(s, name, multiply(s, *factors[name]))
         s.cut()
         self._unbias(s)
         if self.tabulated(s.depth):
@@ -134,6 +163,11 @@ class Multiplier:
             s.cross = s.left + s.right
             s.cut(DEEPEST)
         s.exact = Cat(s.low[:split], Cat(s.low[split:], s.high) + s.cross)
+
+
+def _cut(value: Value, start: int, stop: int) -> Value:
+    """Some bits of a value, which stay a constant if it is one."""
+    return Const.cast(value[start:stop]) if isinstance(value, Const) else value[start:stop]
 
 
 def short_multiply(s: Stages) -> Value:

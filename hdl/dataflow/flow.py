@@ -103,6 +103,7 @@ class Result(Step):
 class Flow:
     depth: Depth
     interval: int
+    dsps_saved: int = 0  # by each multiplier that can
     steps: list[Step] = field(default_factory=list)
 
     def add(self, step: Step) -> Use:

@@ -28,6 +28,7 @@ class Need(NamedTuple):
     depth: Depth
     choices: tuple[Choices, ...]
     square: bool
+    dsps_saved: int
 
     def joined(self, other: "Need") -> "Need":
         choices = tuple(a and b and a | b for a, b in zip(self.choices, other.choices, strict=True))
@@ -36,7 +37,7 @@ class Need(NamedTuple):
     def operator(self) -> Operator | TableReader:
         if isinstance(self.op, Table):
             return TableReader(self.op, self.depth)
-        return operator(self.op, self.depth, self.choices, self.square)
+        return operator(self.op, self.depth, self.choices, self.square, self.dsps_saved)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +126,8 @@ def own_unit(flow: Flow, index: int, *, merged: bool = False) -> Unit:
         return use.step, use.lag
 
     sources = tuple(frozenset(source(pick.value) for pick in port) for port in step.ports)
-    return Unit(Need(step.op, flow.depth, choices, square), (index,), sources)
+    saved = flow.dsps_saved * (step.op == Op.MULTIPLY)
+    return Unit(Need(step.op, flow.depth, choices, square, saved), (index,), sources)
 
 
 @lru_cache(maxsize=4096)

@@ -27,6 +27,7 @@ class Feed:
     pace: int
     lead: int
     depth: Depth
+    dsps_saved: int = 0  # See `Machine`.
 
 
 class Timing(NamedTuple):

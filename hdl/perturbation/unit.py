@@ -10,10 +10,9 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from spso.hdl.dataflow.formula import Term
-from spso.hdl.evaluators.compact.evaluator import CompactEvaluator
+from spso.hdl.evaluators.catalog import new_evaluator
 from spso.hdl.evaluators.external import ExternalEvaluator
-from spso.hdl.evaluators.interface import Evaluator, Feed
-from spso.hdl.evaluators.pipeline.evaluator import PipelineEvaluator
+from spso.hdl.evaluators.interface import Feed
 from spso.hdl.primitives import channels
 from spso.hdl.primitives.delay import delayed
 from spso.hdl.primitives.logic import cleared, following, forward_writes, registered, times
@@ -23,11 +22,6 @@ from spso.hdl.swarm.sequencer import Batching
 from spso.spec.machine import Machine
 from spso.spec.settings import Settings
 
-EVALUATORS: Mapping[str, Any] = {
-    "pipeline": PipelineEvaluator,
-    "compact": CompactEvaluator,
-    "external": ExternalEvaluator,
-}
 _DISTANCE = 2  # clocks for `admit` to reach the evaluators that the sequencer does not watch
 
 
@@ -39,13 +33,6 @@ def gradient_step(f: Term, f_probe: Term, factors: Mapping[str, Term]) -> Term:
     rise = f_probe - f
     gradient = rise * factors["per_c"] if "per_c" in factors else rise / factors["last_c"]
     return factors["minus_a"] * gradient.is_finite().choose(gradient, 0.0)
-
-
-def new_evaluator(machine: Machine, defaults: Settings, feed: Feed) -> Evaluator:
-    graph = machine.search.graph
-    if graph is None:
-        return ExternalEvaluator(feed, machine.search.maximize)
-    return EVALUATORS[machine.evaluator](graph, feed, defaults.data_words(graph))
 
 
 class PerturbationUnit(wiring.Component):
@@ -69,8 +56,10 @@ class PerturbationUnit(wiring.Component):
         self._machine, self._batching = machine, batching
         parts, graph = machine.built_parts, machine.search.graph
         distant = replace(feed, lead=feed.lead - _DISTANCE)
+        batches = batching.in_iteration(machine)
         self.evaluators = [
-            new_evaluator(machine, defaults, distant if index else feed) for index in range(parts)
+            new_evaluator(machine, defaults, distant if index else feed, batches)
+            for index in range(parts)
         ]
         members = {
             "clear": In(1),

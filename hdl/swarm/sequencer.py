@@ -17,10 +17,17 @@ from spso.spec.machine import Machine
 
 @dataclass(frozen=True)
 class Batching:
-    """A round is `batches` batches of `lanes` particles. Any beyond the share are padding."""
+    """A round is `batches` batches of `lanes` particles. Any beyond its own are padding.
+
+    If the machine has several `rounds_per_batch`, a round is one batch's worth of `lanes`, and
+    those of the rounds that go together lie side by side in each row.
+    """
 
     lanes: int
     batches: int
+
+    def in_iteration(self, machine: Machine) -> int:
+        return self.batches * machine.rounds // machine.rounds_per_batch
 
 
 def token_latency(machine: Machine) -> int:
@@ -65,7 +72,7 @@ class Sequencer(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         machine, lanes, batches = self._machine, self._batching.lanes, self._batching.batches
-        variables = machine.search.variables
+        variables, together = machine.search.variables, machine.rounds_per_batch
 
         phase = Signal(range(machine.beat))
         m.d.sync += phase.eq(following(phase, machine.beat))
@@ -81,23 +88,26 @@ class Sequencer(wiring.Component):
         local = Signal(range(lanes * batches), reset_less=True)
         coordinate = Signal(range(max(variables, STIRS)), reset_less=True)
         last_row = coordinate == Mux(current.stirring, STIRS - 1, variables - 1)
+        side = Signal(range(together), reset_less=True)  # which of the batch's rounds
+        last_side = side == together - 1
         if lanes > 1:
-            penultimate = last_row & (lane == lanes - 2)
+            penultimate = last_row & last_side & (lane == lanes - 2)
         else:
             penultimate = coordinate == Mux(current.stirring, STIRS - 2, variables - 2)
 
         opens_round = (batch == 0) & ~upcoming.stirring
         launch = self.active & tick & free & (upcoming.stirring | self.ready)
-        launch &= ~opens_round | (credits != 0)
+        launch &= ~opens_round | (credits >= together)
         m.d.comb += self.admit.eq(launch & ~upcoming.stirring)
-        m.d.sync += credits.eq(credits + self.credits - (launch & opens_round))
+        m.d.sync += credits.eq(credits + self.credits - Mux(launch & opens_round, together, 0))
 
         with m.If(launch):
             m.d.sync += batch.eq(following(batch, batches))
             with m.If(batch == batches - 1):
-                m.d.sync += upcoming.round.eq(following(upcoming.round, machine.rounds))
-                with m.If(upcoming.round == machine.rounds - 1):
+                m.d.sync += upcoming.round.eq(upcoming.round + together)
+                with m.If(upcoming.round == machine.rounds - together):
                     m.d.sync += [
+                        upcoming.round.eq(0),
                         upcoming.stirring.eq(0),
                         upcoming.first.eq(upcoming.stirring),
                         upcoming.parity.eq(~upcoming.parity),
@@ -105,16 +115,19 @@ class Sequencer(wiring.Component):
 
         with m.If(tick & free):
             m.d.sync += [streaming.eq(launch), current.eq(upcoming), lane.eq(0), coordinate.eq(0)]
-            m.d.sync += local.eq(times(batch, lanes))
+            m.d.sync += [local.eq(times(batch, lanes)), side.eq(0)]
             m.d.sync += free.eq(~launch | (~upcoming.stirring & (lanes * variables == 1)))
         with m.Elif(tick):
             wraps = lane == lanes - 1
             m.d.sync += [
                 lane.eq(following(lane, lanes)),
                 local.eq(Mux(wraps, local - (lanes - 1), local + 1)),
-                coordinate.eq(coordinate + wraps),
+                coordinate.eq(coordinate + (wraps & last_side)),
                 free.eq(penultimate),
             ]
+            with m.If(wraps):
+                m.d.sync += side.eq(following(side, together))
+                m.d.sync += current.round.eq(current.round + Mux(last_side, 1 - together, 1))
 
         valid = streaming & (phase == 1 % machine.beat)
         self._emit(m, valid, streaming, current, local, coordinate, last_row)

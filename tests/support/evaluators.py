@@ -58,12 +58,14 @@ def check_evaluator(
     lead=3,
     lanes=None,
     extra_lanes=0,
+    in_flight=None,
 ):
     """Evaluates `points`, in 3 batches or more, for each of `datasets`; returns the evaluator.
 
     The first data are the power-up contents, and the rest are written. Batches go back to back,
     but for a gap before the last. After the first data, a batch is cut short by a reset. The last
-    data are written while a batch is in flight, as after a stop.
+    data are written while a batch is in flight, as after a stop. No more than `in_flight` batches
+    are in flight at once.
     """
     points = np.asarray(points, np.float32)
     lanes = lanes or cls.lanes(graph, depth, pace).start + extra_lanes
@@ -72,7 +74,7 @@ def check_evaluator(
     evaluator = cls(graph, feed, settings[0].data_words(graph))
     count = max(3, -(-len(points) // lanes))
     batches = points[np.arange(count * lanes) % len(points)].reshape(count, lanes, -1)
-    script = _Script(evaluator, graph)
+    script = _Script(evaluator, graph, in_flight or count)
     for index, each in enumerate(settings):
         if 0 < index < len(settings) - 1:
             script.write(each.data_words(graph))
@@ -88,7 +90,8 @@ def check_evaluator(
 
 
 class _Script:
-    def __init__(self, evaluator, graph):
+    def __init__(self, evaluator, graph, in_flight):
+        self.in_flight = in_flight
         self.evaluator, self.feed, self.graph = evaluator, evaluator.feed, graph
         self.inputs, self.scores, self.busy = {}, {}, set()
         self.unchecked = range(0)
@@ -120,7 +123,10 @@ class _Script:
         assert interval >= batches[0].size * pace
         assert latency >= self.feed.lead + (self.feed.variables - 1) * self.feed.lanes * pace
         start = self.now + -self.now % pace
+        ends = [0] * self.in_flight
         for index, batch in enumerate(batches):
+            start = max(start, ends[index] + -ends[index] % pace)
+            ends.append(start + latency + len(batch) * pace)
             start += 3 * pace * (0 < index == len(batches) - 1)
             self.drive(start, admit=1)
             self.busy.update(range(start + 1, start + interval))

@@ -1,7 +1,7 @@
 """Where the values that no operator makes come from: registers, tables and buffers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from spso.hdl.dataflow.circuit import Circuit
 from spso.hdl.dataflow.lookup import Table
 from spso.hdl.dataflow.timetable import Timetable
 from spso.hdl.evaluators.data import DataSpace
-from spso.hdl.evaluators.pipeline.timeline import Position, Rhythm, Sweep
+from spso.hdl.evaluators.pipeline.timeline import BatchShape, Position, Sweep
 from spso.hdl.primitives.delay import delayed
 from spso.hdl.primitives.logic import registered
 from spso.hdl.primitives.ram import Ram, ram_size, read_latency
@@ -26,7 +26,8 @@ class Wiring(NamedTuple):
     """What a source can connect to."""
 
     m: Module
-    x: Value
+    x: Value | None
+    read: "Callable[[Inlet, Position], Value] | None"
     data: DataSpace
     circuit: Circuit
     positions: Mapping[Sweep, Position]
@@ -36,7 +37,7 @@ class Wiring(NamedTuple):
 class Source(ABC):
     """Gives the value of a step on the cycle that the timetable names."""
 
-    rhythm: Rhythm
+    shape: BatchShape
     step: int
 
     def sweeps(self, times: Timetable) -> list[Sweep]:
@@ -50,15 +51,16 @@ class Source(ABC):
 
     def _latency(self, words: int, width: int = 32) -> int:
         """Of a memory. LUT RAM needs no second register."""
-        return read_latency(self.rhythm.feed.depth) if ram_size(width, words).brams else 1
+        return read_latency(self.shape.feed.depth) if ram_size(width, words).brams else 1
 
 
 class Point(Source):
     def size(self, times: Timetable) -> Size:
-        return Size(ffs=32 * (times.ready(self.step) - self.rhythm.feed.lead))
+        return Size(ffs=32 * (times.ready(self.step) - self.shape.feed.lead))
 
     def build(self, times: Timetable, to: Wiring) -> Value:
-        return delayed(to.m, to.x, times.ready(self.step) - self.rhythm.feed.lead)
+        assert to.x is not None
+        return delayed(to.m, to.x, times.ready(self.step) - self.shape.feed.lead)
 
 
 @dataclass(frozen=True)
@@ -81,10 +83,10 @@ class Length(Source):
     rows: Rows
 
     def size(self, times: Timetable) -> Size:
-        return length_converter(self.rhythm, self.rows).size
+        return length_converter(self.shape, self.rows).size
 
     def build(self, times: Timetable, to: Wiring) -> Value:
-        to.m.submodules[f"length{self.step}"] = converter = length_converter(self.rhythm, self.rows)
+        to.m.submodules[f"length{self.step}"] = converter = length_converter(self.shape, self.rows)
         count = registered(to.m, to.data.lengths[self.rows.name] + self.rows.offset)
         to.m.d.comb += converter.operands[0].eq(count)
         return converter.result
@@ -112,11 +114,11 @@ class Column(Source):
     table: Table
 
     def sweeps(self, times: Timetable) -> list[Sweep]:
-        latency = self.table.latency(self.rhythm.feed.depth)
+        latency = self.table.latency(self.shape.feed.depth)
         return [Sweep(self.epoch, times.ready(self.step) - latency, self.extent)]
 
     def size(self, times: Timetable) -> Size:
-        return self.table.size(self.rhythm.feed.depth, times.flow.varying_bits(self.step))
+        return self.table.size(self.shape.feed.depth, times.flow.varying_bits(self.step))
 
     def build(self, times: Timetable, to: Wiring) -> Value:
         return to.data.read(self.table, to.positions[self.sweeps(times)[0]].row)
@@ -154,31 +156,60 @@ class Store(Source):
             m.d.sync += bank.eq(bank + at.begins)
             return Cat(at.lane, at.row, bank)
 
-        ram = Ram(m, f"store{self.step}", width, words, self.rhythm.feed.depth)
+        ram = Ram(m, f"store{self.step}", width, words, self.shape.feed.depth)
         ram.write(writer.due, address(writer), *to.circuit.operands(self.step))
         return ram.read(address(reader), self._latency(words, width))
 
     def _words(self, times: Timetable) -> int:
-        lane_bits = index_width(self.rhythm.feed.lanes)
-        return 1 << lane_bits + self.rhythm.bits(self.rows) + self._bank_bits(times)
+        lane_bits = index_width(self.shape.feed.lanes)
+        return 1 << lane_bits + self.shape.bits(self.rows) + self._bank_bits(times)
 
     def _bank_bits(self, times: Timetable) -> int:
-        """Enough that a word's last read comes before its next write, for any lengths."""
-        row, fewest = self.rhythm.row, self.rhythm.fewest_rows
-        last_read = times.ready(self.step) - 1 + self.rhythm.feed.pace - 1
-        lifetime = last_read - times.start(self.step)
-        loops = self.read - self.written  # none of them longer than the time between batches
-        if isinstance(self.reads, Rows):
-            loops += 1
-        else:
-            lifetime += (self.reads - self.rows) * row
-        banks = max(loops, (lifetime + loops * (fewest - 1) * row) // (fewest * row) + 1)
-        return index_width(banks)
+        lifetime = times.ready(self.step) - times.start(self.step)
+        loops = self.read - self.written
+        return index_width(_banks(self.shape, lifetime, loops, self.rows, self.reads))
 
 
-def length_converter(rhythm: Rhythm, rows: Rows) -> Operator:
-    width = rhythm.graph.capacity(rows).bit_length()
-    return integer_to_float(Fixed(width, signed=False), rhythm.feed.depth)
+@dataclass(frozen=True)
+class Inlet(Source):
+    """A scalar for each lane, read from a RAM outside for each of `reads` rows."""
+
+    name: str
+    epoch: int
+    reads: Extent
+
+    def sweeps(self, times: Timetable) -> list[Sweep]:
+        return [Sweep(self.epoch, times.ready(self.step) - read_latency(self.shape.feed.depth))]
+
+    def build(self, times: Timetable, to: Wiring) -> Value:
+        assert to.read is not None
+        return to.read(self, to.positions[self.sweeps(times)[0]])
+
+    def banks(self, times: Timetable, lead: int, spacing: int) -> int:
+        """If a word is written up to `lead` cycles early, and batches are `spacing` apart."""
+        return _banks(self.shape, lead + times.ready(self.step), self.epoch, 1, self.reads, spacing)
+
+
+def _banks(
+    shape: BatchShape, lifetime: int, loops: int, rows: int, reads: Extent, spacing: int = 0
+) -> int:
+    """Enough that a word's last read comes before its next write, for any run-time lengths.
+
+    From its write until its first use, a word waits `lifetime` cycles and `loops` run-time loops,
+    none of which is longer than the time between batches.
+    """
+    period = max(shape.fewest_rows * shape.row, spacing)
+    lifetime += shape.feed.pace - 2
+    if isinstance(reads, Rows):
+        loops += 1
+    else:
+        lifetime += (reads - rows) * shape.row
+    return max(loops, (lifetime + loops * (period - shape.row)) // period + 1)
+
+
+def length_converter(shape: BatchShape, rows: Rows) -> Operator:
+    width = shape.graph.capacity(rows).bit_length()
+    return integer_to_float(Fixed(width, signed=False), shape.feed.depth)
 
 
 def _memory_size(width: int, words: int) -> Size:

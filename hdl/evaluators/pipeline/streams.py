@@ -22,7 +22,7 @@ from spso.hdl.evaluators.interface import Feed
 from spso.hdl.evaluators.order import streamed
 from spso.hdl.evaluators.pipeline import sources
 from spso.hdl.evaluators.pipeline.epochs import Epochs
-from spso.hdl.evaluators.pipeline.timeline import Rhythm, first_cycle
+from spso.hdl.evaluators.pipeline.timeline import BatchShape, first_cycle
 from spso.hdl.primitives.ram import read_latency
 from spso.spec.binary32 import to_word
 from spso.spec.graph import (
@@ -57,13 +57,17 @@ def feeds_back(graph: Graph, node: Node) -> bool:
     return isinstance(node, Scan) and node.extent != 1
 
 
+def _is_inlet(node: Node) -> bool:
+    return isinstance(node, Input) and node.extent is None
+
+
 class Streams:
     """The `flow` of a graph, its `sources`, and the step that is its `result`."""
 
     def __init__(self, graph: Graph, feed: Feed) -> None:
         self._graph, self._feed, self._epochs = graph, feed, Epochs(graph)
-        self.rhythm = Rhythm(graph, feed, self._longest_loops(), tuple(self._epochs.loops))
-        self.flow = Flow(feed.depth, feed.pace)
+        self.shape = BatchShape(graph, feed, self._longest_loops(), tuple(self._epochs.loops))
+        self.flow = Flow(feed.depth, feed.pace, feed.dsps_saved)
         self.sources: list[sources.Source] = []
         self._made: dict[tuple[int, int], Use] = {}  # by node and epoch
         self._stored: dict[tuple[int, int, Extent, int], Use] = {}
@@ -72,15 +76,16 @@ class Streams:
         ] = {}  # on which each node begins, if run-time lengths are 1
         for index, epoch in self._epochs.work:
             self._first_rows[index] = self._first_row(graph.nodes[index])
-            self._made[index, epoch] = self._make(index, epoch)
+            if not _is_inlet(graph.nodes[index]):
+                self._made[index, epoch] = self._make(index, epoch)
         for index, epoch in self._epochs.work:
             if isinstance(node := graph.nodes[index], Carry):
                 following = self._stream(node.following, epoch)
-                self.flow.feed_back(self._made[index, epoch], following, self.rhythm.row)
+                self.flow.feed_back(self._made[index, epoch], following, self.shape.row)
         last, outputs = self._epochs.last, graph.outputs.values()
         row = max(feed.variables - 1, *(self._first_rows[index] for index in outputs))
         scores = tuple(self._stream(index, last, row=row) for index in outputs)
-        last_coordinate = feed.lead + (feed.variables - 1) * self.rhythm.row
+        last_coordinate = feed.lead + (feed.variables - 1) * self.shape.row
         earliest = max(first_cycle(last), last_coordinate)
         self.result = self.flow.add(Result(operands=scores, earliest=earliest)).step
 
@@ -138,7 +143,7 @@ class Streams:
                 arrival = max(self._feed.lead, FIRST_FOLDED_CYCLE * (self._feed.pace > 1))
                 return self._source(Arrival(earliest=arrival), sources.Point)
             case Count(rows):
-                settled = 1 + sources.length_converter(self.rhythm, rows).latency
+                settled = 1 + sources.length_converter(self.shape, rows).latency
                 return self._source(Steady(earliest=settled), sources.Length, rows)
             case Constant(words, None):
                 return self.flow.constant(*words)
@@ -155,7 +160,7 @@ class Streams:
 
     def _source(self, step: Step, source: type[sources.Source], *details: object) -> Use:
         use = self.flow.add(step)
-        self.sources.append(source(self.rhythm, use.step, *details))
+        self.sources.append(source(self.shape, use.step, *details))
         return use
 
     def _stream(self, index: int, epoch: int, along: Extent | None = None, row: int = 0) -> Use:
@@ -164,15 +169,21 @@ class Streams:
         A scalar's is repeated for every row `along` a vector.
         """
         node, home = self._graph.nodes[index], self._epochs.homes.get(index, epoch)
-        made, reads = self._made[index, home], node.extent or along or 1
+        reads = node.extent or along or 1
         waiting = 0 if node.extent else max(row - self._first_rows[index], 0) * self._feed.lanes
         direct = home == epoch and reads == (node.extent or 1) and waiting <= _LONGEST_LINE
-        if direct or index in self._epochs.steady:
-            return made
-        key = index, epoch, reads, waiting // (_LONGEST_LINE + 1)
-        if key not in self._stored:
+        if (direct and not _is_inlet(node)) or index in self._epochs.steady:
+            return self._made[index, home]
+        key, width = (index, epoch, reads, waiting // (_LONGEST_LINE + 1)), kind(node).value
+        if key in self._stored:
+            return self._stored[key]
+        if isinstance(node, Input) and _is_inlet(node):
+            earliest = first_cycle(epoch) + read_latency(self._feed.depth)
+            request = Request(earliest=earliest, width=width)
+            self._stored[key] = self._source(request, sources.Inlet, node.name, epoch, reads)
+        else:
             details = home, epoch, node.extent or 1, reads
-            self._stored[key] = self._store(made, kind(node).value, *details)
+            self._stored[key] = self._store(self._made[index, home], width, *details)
         return self._stored[key]
 
     def _store(
@@ -184,11 +195,11 @@ class Streams:
         return self._source(buffer, sources.Store, written, read, rows, reads)
 
     def _element(self, vector: int, values: Use, row: int) -> Use:
-        return values if vector in self._epochs.steady else values.later(row * self.rhythm.row)
+        return values if vector in self._epochs.steady else values.later(row * self.shape.row)
 
     def _from_end(self, vector: int, values: Use, index: int) -> Use:
         """An element counted from the end. That of a run-time length is in the next epoch."""
-        return values.later((self._shortest(vector) + index) * self.rhythm.row)
+        return values.later((self._shortest(vector) + index) * self.shape.row)
 
     def _carry(self, initial: Use, epoch: int) -> Use:
         first = self._source(Request(earliest=first_cycle(epoch), width=1), sources.FirstRow, epoch)
@@ -197,7 +208,7 @@ class Streams:
     def _scan(self, op: Op, values: Use, epoch: int) -> Use:
         before = self._carry(self.flow.constant(to_word(_IDENTITIES[op])), epoch)
         totals = self.flow.apply(op, before, values)
-        self.flow.feed_back(before, totals, self.rhythm.row)
+        self.flow.feed_back(before, totals, self.shape.row)
         return totals
 
     def _reduce(self, node: Reduce, epoch: int) -> Use:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from spso.hdl.arithmetic.catalog import operator
-from spso.spec.binary32 import to_word
+from spso.spec.binary32 import to_floats, to_word
 from spso.spec.machine import Depth
 from spso.spec.operations import Op
 from tests.support.operators import Bank, assert_same_bits, hard_pairs, simulate
@@ -95,6 +95,23 @@ def test_random_choices(depth):
     for index, values in enumerate(sets):
         a, b = operands(values, 20_000)
         assert_same_bits(units.stream(a, b)[index], a * b, a, b)
+
+
+@pytest.mark.parametrize(
+    "depth", [pytest.param(d, marks=() if d == Depth.DEEP else pytest.mark.slow) for d in Depth]
+)
+def test_partial_products_in_luts(depth):
+    known = [None, *map(choices, ([0.1], [65535], [1.5, 0.875, 13]))]
+    cases = [(second, saved) for second in known for saved in (1, 2)]
+    units = [operator(Op.MULTIPLY, depth, (None, second), False, saved) for second, saved in cases]
+    bank = Bank([*units, operator(Op.MULTIPLY, depth, square=True, dsps_saved=2)])
+    for index, (second, _) in enumerate(cases):
+        a, b = operands(to_floats([*second]), 40_000) if second else hard_pairs(40_000)
+        results = bank.stream(a, b)
+        assert_same_bits(results[index], a * b, a, b)
+        assert_same_bits(results[-1], a * a, a)
+    if depth > Depth.SHALLOW:
+        assert [unit.size.dsps for unit in units] == [3, 2, 2, 1, 1, 1, 1, 1]
 
 
 def test_squares():

@@ -92,7 +92,9 @@ def test_carried_values_that_change_places(evaluator):
 def test_the_longest_carried_path_sets_the_fewest_lanes():
     path = 1 + sum(operator(op, Depth.DEEP).latency for op in (Op.MULTIPLY, Op.ADD))
     assert PipelineEvaluator.lanes(linear_recurrence(9), Depth.DEEP, 1).start == path
-    assert PipelineEvaluator.lanes(linear_recurrence(9, 3), Depth.DEEP, 1).start == -(-(path + 2) // 3)
+    assert PipelineEvaluator.lanes(linear_recurrence(9, 3), Depth.DEEP, 1).start == -(
+        -(path + 2) // 3
+    )
 
 
 @both
