@@ -58,20 +58,18 @@ def run_flow(flow: Flow, clock_mhz: float | None, out: Path) -> Build:
     with writing(out / SYNTHESIS_LOG) as draft:
         shutil.copy(flow.synthesised / SYNTHESIS_LOG, draft)
 
-    report = Report((flow.routed / ROUTING_LOG).read_text(errors="replace"), flow.family)
-    fits = (flow.routed / flow.family.routed).exists()
+    report = Report(flow)
     for suffix in (".bit", ".bin", ".fs"):  # an earlier one would be taken for this design's
         (out / BITSTREAM).with_suffix(suffix).unlink(missing_ok=True)
-    texts = {ROUTING_LOG: report.log, CRITICAL_PATH: report.critical_path if fits else ""}
-    for name, text in texts.items():
-        with writing(out / name) as draft:
-            draft.write_text(text, "utf-8")
-    if not fits:
+    _write(out / ROUTING_LOG, report.log)
+    _write(out / CRITICAL_PATH, "")
+    if not (flow.routed / flow.family.routed).exists():
         raise CheckError(
             f"the design does not fit {flow.board.name}, where it needs "
             f"{report.scarcest(flow.board.capacity)}; use fewer parts, the compact evaluator "
             "or a larger board"
         )
+    _write(out / CRITICAL_PATH, report.critical_path)
 
     clock = _met(flow, report, asked, out)
     bitstream = (out / BITSTREAM).with_suffix(flow.family.suffix)
@@ -96,6 +94,11 @@ def check_loader(board: Board) -> None:
         )
     if not shutil.which("openFPGALoader"):
         raise Error("flashing needs openFPGALoader on PATH; install it with your package manager")
+
+
+def _write(path: Path, text: str) -> None:
+    with writing(path) as draft:
+        draft.write_text(text, "utf-8")
 
 
 def _nearest(flow: Flow, mhz: float) -> Clock:

@@ -1,18 +1,24 @@
-"""What nextpnr's log says of a design."""
+"""What nextpnr says of a routed design."""
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
-from spso.boards.families import Family
+from spso.boards.flow import DELAYS, ROUTING_LOG, Flow
+from spso.boards.timing import Step, longest_path, untimed_error
 from spso.hdl.primitives.size import Size
+from spso.support.progress import task
 
 _NAMES = {"luts": "LUTs", "ffs": "flip-flops", "dsps": "multipliers", "brams": "block RAMs"}
 
 
 @dataclass(frozen=True)
 class Report:
-    log: str
-    family: Family
+    flow: Flow
+
+    @cached_property
+    def log(self) -> str:
+        return (self.flow.routed / ROUTING_LOG).read_text("utf-8", errors="replace")
 
     @property
     def size(self) -> Size:
@@ -21,7 +27,7 @@ class Report:
         return Size(
             **{
                 field: sum(int(used.get(cell, 0)) * weight for cell, weight in cells.items())
-                for field, cells in self.family.cells.items()
+                for field, cells in self.flow.family.cells.items()
             }
         )
 
@@ -33,9 +39,28 @@ class Report:
 
     @property
     def fmax_mhz(self) -> float:
-        """After routing, with an allowance for what nextpnr does not time."""
+        """By the slower of nextpnr's path, which has the clock's skew, and ours."""
+        return self.flow.family.safe_mhz(
+            max(self.routers_period_ns, self.longest_path[-1].arrival_ns)
+        )
+
+    @property
+    def routers_period_ns(self) -> float:
         figures = re.findall(r"Max frequency for clock +'.*': ([\d.]+) MHz", self._after_routing)
-        return self.family.safe_mhz(min(map(float, figures)))
+        return 1000 / (min(map(float, figures)) - 0.005)  # the log may have rounded upwards
+
+    @cached_property
+    def longest_path(self) -> list[Step]:
+        """With the family's allowances. It raises `CheckError` if some path cannot be timed."""
+        family = self.flow.family
+        allowances = list(family.allowances)
+        for cell in self.flow.hidden_paths:
+            if (inside := family.hidden_allowance) is None:
+                raise untimed_error([f"the inside of {cell}"])
+            allowances.append(inside._replace(cell=inside.cell.format(re.escape(cell))))
+        with task("Timing every path"):
+            sdf = (self.flow.routed / DELAYS).read_text("utf-8")
+            return longest_path(sdf, allowances, family.untimed)
 
     @property
     def holds(self) -> bool:
@@ -45,7 +70,9 @@ class Report:
     @property
     def critical_path(self) -> str:
         pattern = r"^Info: Critical path report for clock.*?\n\n"
-        return "".join(re.findall(pattern, self._after_routing, re.M | re.S))
+        routers = "".join(re.findall(pattern, self._after_routing, re.M | re.S))
+        ours = "".join(f"{ns:6.2f}  {port:8}{cell}\n" for cell, port, ns in self.longest_path)
+        return f"Critical path, in ns, with allowances for what nextpnr omits:\n{ours}\n{routers}"
 
     @property
     def _after_routing(self) -> str:

@@ -1,0 +1,131 @@
+"""The longest path of a routed design, with figures of our own where the router has none.
+
+nextpnr silently leaves out every path through a port that its database lacks. Its SDF file shows
+which those are, and has the delay of every wire.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from graphlib import TopologicalSorter
+from itertools import product
+from typing import NamedTuple
+
+from spso.support.errors import CheckError
+
+SETUP = "setup"  # stands for a port: every path ends here
+
+Pin = tuple[str, str]  # a cell and its port
+_END: Pin = "", SETUP
+
+_SLOWEST = r"\(\d+:\d+:(\d+)\)"
+_WIRE = re.compile(rf"\(INTERCONNECT (\S+)/(\S+) (\S+)/(\S+) {_SLOWEST}")
+_HEADING = re.compile(r'\(CELLTYPE "(\w+)"\)\s+\(INSTANCE (\S*)\)')
+_ARC = re.compile(rf"\(IOPATH (\S+) (\S+) {_SLOWEST}")
+_SETUP = re.compile(rf"\(SETUPHOLD \(posedge (\S+)\) \(posedge (\S+)\) {_SLOWEST}")
+
+
+class Allowance(NamedTuple):
+    """An arc takes at least `ns`, in the cells of a type or name. The other fields are patterns."""
+
+    cell: str
+    source: str
+    sink: str
+    ns: float
+
+
+class Step(NamedTuple):
+    cell: str
+    port: str
+    arrival_ns: float
+
+
+def longest_path(sdf: str, allowances: Sequence[Allowance], untimed: str) -> list[Step]:
+    """From a clock edge to the end of a setup time.
+
+    `untimed` is a pattern for the pins, as TYPE.PORT, that need no timing. Any other pin that the
+    path of a signal would end or begin at, for want of a delay, raises `CheckError`.
+    """
+    graph = _Graph(sdf.replace("\\", ""))
+    graph.allow(allowances)
+    arrivals, previous = graph.arrivals()
+    kinds = {f"{graph.types[cell]}.{port}" for cell, port in graph.loose_ends(arrivals)}
+    if unknown := {re.sub(r"\[?\d+\]?$", "", k) for k in kinds if not re.fullmatch(untimed, k)}:
+        raise untimed_error(unknown)
+
+    path, pin = [], _END
+    while pin:
+        path.append(Step(*pin, arrivals[pin]))
+        pin = previous.get(pin)
+    return path[::-1]
+
+
+def untimed_error(names: Iterable[str]) -> CheckError:
+    return CheckError(
+        f"nextpnr does not time {', '.join(sorted(names))}, so no clock is known to be safe; "
+        "leave such cells out, or give them an allowance in spso.boards.families"
+    )
+
+
+class _Graph:
+    """Pins, and the delays between them. The design has one clock, whose pins switch at time 0."""
+
+    def __init__(self, sdf: str) -> None:
+        self.delays: dict[Pin, dict[Pin, float]] = defaultdict(dict)  # by sink, then by source
+        self.drivers: dict[Pin, Pin] = {}
+        self.ports: dict[str, set[str]] = defaultdict(set)  # those that have a wire
+        for source_cell, source_port, cell, port, ps in _WIRE.findall(sdf):
+            self.drivers[cell, port] = source = source_cell, source_port
+            self.delays[cell, port][source] = int(ps) / 1000
+            self.ports[cell].add(port)
+            self.ports[source_cell].add(source_port)
+
+        self.types: dict[str, str] = {}
+        setups: list[tuple[Pin, Pin | None, float]] = []  # each with the driver of its clock
+        _, *fields = _HEADING.split(sdf)
+        for kind, cell, body in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
+            self.types[cell] = kind
+            for source, sink, ps in _ARC.findall(body):
+                self._at_least((cell, source), (cell, sink), int(ps) / 1000)
+            for port, clock, ps in _SETUP.findall(body):
+                setups.append(((cell, port), self.drivers.get((cell, clock)), int(ps) / 1000))
+
+        [(clock, _)] = Counter(clock for _, clock, _ in setups if clock).most_common(1)
+        self.clocked = {pin for pin, driver in self.drivers.items() if driver == clock}
+        for pin, own_clock, ns in setups:
+            if own_clock == clock:
+                self._at_least(pin, _END, ns)
+
+    def allow(self, allowances: Sequence[Allowance]) -> None:
+        for allowance in allowances:
+            matches = re.compile(allowance.cell).fullmatch
+            for cell in (c for c, kind in self.types.items() if matches(kind) or matches(c)):
+                ports = [*self.ports[cell], SETUP]
+                sources = [port for port in ports if re.fullmatch(allowance.source, port)]
+                sinks = [port for port in ports if re.fullmatch(allowance.sink, port)]
+                for source, sink in product(sources, sinks):
+                    end = _END if sink == SETUP else (cell, sink)
+                    self._at_least((cell, source), end, allowance.ns)
+
+    def arrivals(self) -> tuple[dict[Pin, float], dict[Pin, Pin]]:
+        """When each pin that the clock can change has settled, and the pin that it waits for."""
+        arrivals, previous = dict.fromkeys(self.clocked, 0.0), {}
+        delays = {sink: sources for sink, sources in self.delays.items() if sink not in arrivals}
+        for pin in TopologicalSorter(delays).static_order():
+            sources = delays.get(pin, {}).items()
+            if times := [(arrivals[each] + ns, each) for each, ns in sources if each in arrivals]:
+                arrivals[pin], previous[pin] = max(times)
+        return arrivals, previous
+
+    def loose_ends(self, arrivals: dict[Pin, float]) -> Iterator[Pin]:
+        """Changing inputs that lead nowhere, and clocked cells' outputs that nothing leads to."""
+        leading_on = {source for sources in self.delays.values() for source in sources}
+        changing = {pin for pin in self.drivers if pin in arrivals}
+        yield from changing - leading_on - self.clocked
+        clocked_cells = {cell for cell, _ in self.clocked}
+        outputs = set(self.drivers.values())
+        yield from (pin for pin in outputs if pin[0] in clocked_cells and pin not in self.delays)
+
+    def _at_least(self, source: Pin, sink: Pin, ns: float) -> None:
+        sources = self.delays[sink]
+        sources[source] = max(ns, sources.get(source, 0))
