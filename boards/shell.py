@@ -52,6 +52,12 @@ class Shell(Elaboratable):
         if (port := _led(platform)) is not None:
             m.submodules.led = led = io.Buffer(io.Direction.Output, port)
             m.d.comb += led.o.eq(top.done)
+        if ("esp32", 0) in platform.resources:
+            # A ULX3S's ESP32 loads a bitstream of its own unless its GPIO0 is high. The two pins
+            # changed roles at board 3.1, so both become inputs, which the platform pulls up.
+            esp32 = platform.request("esp32", dir="-")
+            for pin in esp32.en, esp32.gpio0:
+                m.submodules += io.Buffer(io.Direction.Input, io.SingleEndedPort(pin.io))
         return m
 
 
