@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import Any, Protocol
 
 import serial
 
@@ -17,27 +18,37 @@ GRACE = 0.2  # seconds that a reply may take, beyond its time on the wire
 BLOCK = 4096  # bytes written at a time, each within the port's time-out
 
 
-class SerialTransport:
-    """A `Transport` on the serial port `path`, at the first of `baud_rates` that is answered.
+class Line(Protocol):
+    """What is used of pyserial's `Serial`."""
 
-    A request that gets no sound reply is sent again. `clock` is the seconds that time-outs count.
+    name: Any
+    baudrate: Any
+    is_open: bool
+
+    @property
+    def in_waiting(self) -> int: ...
+    def write(self, data: Any, /) -> object: ...
+    def read(self, size: int, /) -> bytes: ...
+    def close(self) -> None: ...
+
+
+class SerialTransport:
+    """A `Transport` on a serial port or its path, at the first of `baud_rates` that is answered.
+
+    A request that gets no sound reply is sent again. `clock` is the seconds that time-outs count,
+    and `in_step` says that the board is known to be between frames.
     """
 
     def __init__(
-        self, path: str, baud_rates: Sequence[int], clock: Callable[[], float] = time.monotonic
+        self,
+        port: str | Line,
+        baud_rates: Sequence[int],
+        clock: Callable[[], float] = time.monotonic,
+        in_step: bool = False,
     ) -> None:
-        self._path, self._clock = path, clock
+        self._port = _open(port, baud_rates[0]) if isinstance(port, str) else port
+        self._clock, self._in_step = clock, in_step
         self._untried_rates = list(baud_rates)  # emptied by the first reply
-        self._in_step = False  # whether the board is known to be between frames
-        try:
-            self._port = serial.Serial(
-                path, baud_rates[0], timeout=LONGEST_WAIT / 10, write_timeout=5, exclusive=True
-            )
-        except (OSError, ValueError) as error:
-            raise Error(_why_not_open(path, error)) from error
-        # Unless asked, an FTDI bridge holds a short reply back for 16 ms. Only Linux can ask.
-        with suppress(AttributeError, NotImplementedError, ValueError):
-            self._port.set_low_latency_mode(True)
 
     def exchange(self, accesses: Sequence[Access], claim: bool = False) -> list[int]:
         if not self._port.is_open:
@@ -52,10 +63,10 @@ class SerialTransport:
                     self._untried_rates = []
                     return words
         except (OSError, ValueError) as error:
-            raise Error(f"lost the port {self._path} ({error}); is it unplugged?") from error
+            raise Error(f"lost the port {self._port.name} ({error}); is it unplugged?") from error
         raise Error(
-            f"no sound reply from {self._path} in {ATTEMPTS} attempts; check the cable, and that "
-            "the board is loaded with a bitstream from `spso build`"
+            f"no sound reply from {self._port.name} in {ATTEMPTS} attempts; check the cable, and "
+            "that the board is loaded with a bitstream from `spso build`"
         )
 
     def close(self) -> None:
@@ -69,7 +80,7 @@ class SerialTransport:
         deadline = self._clock() + on_the_wire + waits * LONGEST_WAIT + GRACE
         for offset in range(0, len(data), BLOCK):
             port.write(data[offset : offset + BLOCK])
-        nudge_due = time.monotonic() + LONGEST_WAIT
+        nudge_due = self._clock() + LONGEST_WAIT
 
         received, late = b"", False
         while not late:
@@ -79,10 +90,23 @@ class SerialTransport:
             if (words := request.reply(received)) is not None:
                 self._in_step = True
                 return words
-            if waits and time.monotonic() > nudge_due:
+            if waits and self._clock() > nudge_due:
                 port.write(NUDGE)
                 waits, deadline, late = False, max(deadline, self._clock() + GRACE), False
         return None
+
+
+def _open(path: str, baud_rate: int) -> Line:
+    try:
+        port = serial.Serial(
+            path, baud_rate, timeout=LONGEST_WAIT / 10, write_timeout=5, exclusive=True
+        )
+    except (OSError, ValueError) as error:
+        raise Error(_why_not_open(path, error)) from error
+    # Unless asked, an FTDI bridge holds a short reply back for 16 ms. Only Linux can ask.
+    with suppress(AttributeError, NotImplementedError, ValueError):
+        port.set_low_latency_mode(True)
+    return port
 
 
 def _why_not_open(path: str, error: Exception) -> str:
