@@ -14,7 +14,7 @@ import click
 import spso
 from benchmarks import peers
 from spso.problems import builtin
-from spso.spec.methods import DEFAULTS
+from spso.spec.methods import BUILT_IN
 from spso.studies.tables import Table
 
 TRIALS, PARTICLES, VARIABLES = 50, 30, 10
@@ -43,7 +43,7 @@ def rate(study: Callable[[int], int], iterations: int, repeats: int) -> float:
 @click.option("--repeats", default=3, show_default=True)
 def main(iterations: int, repeats: int) -> None:
     peer = rate(pyswarms_study, iterations, repeats)
-    rates = {name: rate(partial(spso_study, name), iterations, repeats) for name in DEFAULTS}
+    rates = {name: rate(partial(spso_study, name), iterations, repeats) for name in BUILT_IN}
     rows = [(name, each / 1e6, each / peer) for name, each in ({"pyswarms": peer} | rates).items()]
     click.echo(Table("One core", ("method", "M evaluations/s", "times pyswarms"), rows))
     if slow := [name for name in TARGETED if rates[name] < TARGET * peer]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spso.spec import draws
-from spso.spec.binary32 import Words
+from spso.spec.binary32 import Floats, Words
 
 
 class Draw(NamedTuple):
@@ -15,6 +15,22 @@ class Draw(NamedTuple):
     coordinate: Words  # (coordinate, trial, swarm, particle)
     particle: Words  # (trial, swarm, particle)
     swarm: Words  # (trial, swarm, 1)
+
+    def bits(self, field: draws.Bits) -> Words:
+        return field.of(getattr(self, field.word))
+
+    def below(self, field: draws.Bits, limit: int) -> Words:
+        """A draw from `range(limit)`."""
+        return field.below(getattr(self, field.word), limit)
+
+    def uniform(self) -> Floats:
+        """In [0, 1), for each coordinate."""
+        scale = np.float32(2.0**-draws.UNIFORM.width)
+        return self.bits(draws.UNIFORM).astype(np.float32) * scale
+
+    def signs(self) -> Floats:
+        """+1 or -1, for each coordinate."""
+        return np.float32(1) - 2 * self.bits(draws.SIGN).astype(np.float32)
 
 
 def advance(s0: Words, s1: Words) -> tuple[Words, Words]:
@@ -37,7 +53,7 @@ class Generators:
             np.asarray(seeds, np.uint32).reshape(-1, 1, 1), numbers | draws.SEED_TAG
         )
         self.swarm_word = s0[..., :1]
-        for _ in range(draws.STIRS):
+        for _ in range(draws.SEEDING_STEPS):
             self._particle_word = s1
             s0, s1 = advance(s0 + s1, s1)
         self._state = s0, s1

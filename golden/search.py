@@ -6,10 +6,8 @@ import numpy as np
 
 from spso.golden import scores
 from spso.golden.evaluate import evaluate
-from spso.golden.hybrid import Hybrid
-from spso.golden.pso import Pso, SpPso
-from spso.golden.salp import Salp
-from spso.golden.swarm import ZERO, Flags, Swarms
+from spso.golden.methods.catalog import model_of
+from spso.golden.swarm import ZERO, Flags
 from spso.spec.binary32 import Floats
 from spso.spec.machine import Search
 from spso.spec.settings import Settings
@@ -18,8 +16,6 @@ from spso.support.errors import Error
 
 # Maps an (n, variables) array to n values in the user's sense.
 Objective = Callable[[Floats], Floats]
-
-_METHODS: dict[str, type[Swarms]] = {"hybrid": Hybrid, "pso": Pso, "salp": Salp}
 
 
 class Trials:
@@ -30,8 +26,7 @@ class Trials:
 
     def __init__(self, search: Search, settings: Settings, seeds: Sequence[int]) -> None:
         self.search, self.settings = search, settings
-        method = SpPso if search.method.probes else _METHODS[search.method.name]
-        self.swarms = method(search, settings, seeds)
+        self.swarms = model_of(search.method)(search, settings, seeds)
         self.x = np.zeros((search.variables, len(seeds)), np.float32)
         self.value, self.violation = np.zeros((2, len(seeds)), np.float32)
         self.rank = np.full(len(seeds), scores.INVALID)
@@ -43,7 +38,7 @@ class Trials:
         swarms = self.swarms
         swarms.advance()
         points = swarms.x.reshape(self.search.variables, -1)
-        if self.search.method.probes:
+        if self.search.traits.probes:
             points = np.concatenate([points, swarms.probe[:, swarms.probing]], axis=1)
         return points.T
 
@@ -55,7 +50,7 @@ class Trials:
         f = values[:count].reshape(shape)
         violations = None if violations is None else violations[:count].reshape(shape)
         self.evaluations += count // len(f)
-        if self.search.method.probes:
+        if self.search.traits.probes:
             swarms.f_probe = f.copy()
             swarms.f_probe[swarms.probing] = values[count:]
             self.evaluations += swarms.probing.sum(axis=(1, 2))

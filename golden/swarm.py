@@ -4,6 +4,7 @@ Arrays have the axes (coordinate, trial, swarm, particle), or the last three. Wh
 whole swarm has one particle, so everything broadcasts as the equations are written.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,27 +17,30 @@ from spso.golden.random import Draw, Generators
 from spso.spec import draws
 from spso.spec.binary32 import Floats
 from spso.spec.machine import Search
+from spso.spec.methods.traits import Peers, Probes
 from spso.spec.operations import Op
 from spso.spec.settings import Settings
+from spso.support.errors import Error
 
 Flags = NDArray[np.bool_]
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
 
 
-class Swarms:
+class Swarms(ABC):
     """Positions `x`, velocities `v`, personal bests `p` and group bests `g`.
 
-    A method is a subclass with its own `move`. Its arithmetic may overflow, so the caller silences
-    NumPy's warnings.
+    A method's model is a subclass with its own `move`. One that keeps more state extends `update`.
+    Its arithmetic may overflow, so the caller silences NumPy's warnings.
     """
 
     def __init__(self, search: Search, settings: Settings, seeds: Sequence[int]) -> None:
-        self.search, self.settings = search, settings
+        self.search, self.method, self.settings = search, search.method, settings
         self.lower = settings.lower.reshape(-1, 1, 1, 1)
         self.upper = settings.upper.reshape(-1, 1, 1, 1)
+        self.coordinate = np.arange(search.variables).reshape(-1, 1, 1, 1)
         self.index = np.arange(search.particles)
         self.generators = Generators(seeds, search.swarms, search.particles)
-        self._tables = {key: search.method.table(key) for key, _ in search.method.coefficients}
+        self._tables = {key: self.method.table(key) for key in search.traits.coefficients}
 
         shape = len(seeds), search.swarms, search.particles
         self._firsts = search.particles * np.arange(shape[0] * shape[1]).reshape(*shape[:2], 1)
@@ -48,88 +52,103 @@ class Swarms:
         self.owner = np.zeros_like(self.g_rank)  # the particle whose best is `g`
         self.improved = np.ones(shape, bool)  # whose `p` the last update changed
         self.g_improved = self.improved[..., :1]
-        self.crossed = np.zeros(self.g.shape, bool)  # where `g` came from another swarm since
-        self.scattered = np.ones_like(self.g_rank, bool)  # which swarms have no bests yet
+        self.exchanged = np.zeros(self.g.shape, bool)  # where `g` came from another swarm since
+        self.scatters = np.ones_like(self.g_rank, bool)  # which swarms start afresh in this move
         self.iteration = 0
 
-        # The methods that estimate gradients evaluate these too, and fill in their values.
-        self.probe, self.f_probe, self.step = self.x, self.f, self.v
+        # With probes: who makes one, at which point, and the caller's values for those.
         self.probing = np.zeros(shape, bool)
+        self.probe, self.f_probe = self.x, self.f
+        self.gradient_step = self.v  # a move may set it, for the bench to check
 
-    def move(self, draw: Draw) -> None:
-        """Sets `x` and `v` for the next iteration."""
+    @abstractmethod
+    def move(self, draw: Draw) -> tuple[Floats, Floats]:
+        """A base and a step, in float32. The next `x` is their sum, within the bounds."""
+
+    def perturbation(self, draw: Draw) -> Floats:
+        """From the new `x` to its probe. Only a method with probes needs it."""
         raise NotImplementedError
 
     def advance(self) -> Draw:
         """Brings the particles to the points of the next iteration."""
         draw = self.generators.draw(self.search.variables)
         if self.iteration:
-            self.move(draw)
-        else:
-            x = self.scatter(draw)
-            starts = self.settings.starts.T[:, np.newaxis]
-            x.reshape(*x.shape[:2], -1)[..., : starts.shape[-1]] = starts
-            self.x = self.clamp(x)
+            self._take(*self.move(draw))
+        if self.scatters.any():
+            self._scatter(draw)
+        if self.search.traits.probes:
+            self.probe = self.clamp(self.x + self.perturbation(draw))
+            self.probing = self._probers(draw)
         return draw
 
     def update(self, f: Floats, ranks: scores.Ranks) -> None:
         """Takes the scores of `x`. A best changes only on a strict improvement."""
         self.f = f
-        self.improved = self.scattered | (ranks < self.p_rank)
+        self.improved = self.scatters | (ranks < self.p_rank) | (not self.search.traits.keeps_bests)
         self.p = np.where(self.improved, self.x, self.p)
         self.p_rank = np.where(self.improved, ranks, self.p_rank)
 
         winner = ranks.argmin(-1, keepdims=True)  # the lowest index among equals
         winning_rank = ranks.min(-1, keepdims=True)
-        wins = self.g_improved = self.scattered | (winning_rank < self.g_rank)
+        wins = self.g_improved = self.scatters | (winning_rank < self.g_rank)
         self.owner = np.where(wins, winner, self.owner)
         self.g_rank = np.where(wins, winning_rank, self.g_rank)
         self.g = np.where(wins, self.pick(self.x, winner), self.g)
-        self.scattered = np.zeros_like(wins)
+        self.scatters = np.zeros_like(wins)
         self.iteration += 1
+
+    def coefficient(self, key: str, draw: Draw) -> Floats:
+        table, byte = self._tables[key], self.search.traits.coefficients[key].byte
+        if byte is None or len(table) == 1:
+            return table[0]
+        return table.take((getattr(draw, byte.word) >> byte.start) & (len(table) - 1))
+
+    def peers(self, draw: Draw) -> list[Floats]:
+        """`p_a`, and `p_b` too if the method's `Peers` are a pair."""
+        count = self.search.particles
+        if self.search.traits.peers is Peers.PREVIOUS:
+            return [np.roll(self.p, 1, axis=-1)]
+        a = self.index + draw.below(draws.FIRST_PICK, count)
+        b = a + 1 + draw.below(draws.SECOND_PICK, count - 1)
+        return [self.pick(self.p, a % count), self.pick(self.p, b % count)]
 
     def pick(self, array: NDArray[Any], particles: NDArray[np.int64]) -> NDArray[Any]:
         """In each swarm, the entries of these particles; `take_along_axis` is far slower."""
         return array.reshape(*array.shape[:-3], -1).take(self._firsts + particles, axis=-1)
 
-    def coefficient(self, key: str, draw: Draw) -> Floats:
-        table = self._tables[key]
-        if len(table) == 1:
-            return table[0]
-        if key in draws.COORDINATE_COEFFICIENTS:
-            field, word = draws.COORDINATE_COEFFICIENTS[key], draw.coordinate
-        else:
-            field, word = draws.PARTICLE_COEFFICIENTS[key], draw.particle
-        return table.take((word >> field.start) & (len(table) - 1))
-
-    def spread(self, fraction: ArrayLike) -> Floats:
+    def of_box(self, fraction: ArrayLike) -> Floats:
         """About `fraction` of the width of the box."""
         return apply(Op.SHORT_MULTIPLY, self.upper - self.lower, np.asarray(fraction, np.float32))
-
-    def scatter(self, draw: Draw) -> Floats:
-        return self.lower + self.spread(uniform(draw))
 
     def clamp(self, y: Floats) -> Floats:
         """`y` within the bounds. NaN goes to the lower one."""
         return np.minimum(np.fmax(y, self.lower), self.upper)
 
-    def fly(self, base: Floats, v: Floats) -> tuple[Floats, Floats]:
-        """`base + v` and the new velocity. A wall turns a particle back at half speed."""
-        y = base + v
-        x = self.clamp(y)
-        clamped = x != y
-        return x, np.where(clamped, finite_or_zero(v * -HALF), v) if clamped.any() else v
+    def _take(self, base: Floats, step: Floats) -> None:
+        y = base + step
+        if (y.dtype, y.shape) != (self.x.dtype, self.x.shape):
+            raise Error(
+                f"the move of {self.method.name} must give float32 of the shape {self.x.shape}, "
+                f"not {y.dtype} of {y.shape}"
+            )
+        self.x = self.clamp(y)
+        if self.search.traits.has_velocity:  # a wall turns a particle back at half speed
+            hit = self.x != y
+            self.v = np.where(hit, finite_or_zero(step * -HALF), step) if hit.any() else step
 
+    def _scatter(self, draw: Draw) -> None:
+        x = self.lower + self.of_box(draw.uniform())
+        if not self.iteration:
+            starts = self.settings.starts.T[:, np.newaxis]
+            x.reshape(*x.shape[:2], -1)[..., : starts.shape[-1]] = starts
+        self.x = np.where(self.scatters, self.clamp(x), self.x)
+        self.v = np.where(self.scatters, ZERO, self.v)
 
-def uniform(draw: Draw) -> Floats:
-    """In [0, 1), for each coordinate."""
-    bits = draws.UNIFORM
-    return bits.of(draw.coordinate).astype(np.float32) * np.float32(2.0**-bits.width)
-
-
-def signs(draw: Draw) -> Floats:
-    """+1 or -1, for each coordinate."""
-    return ONE - 2 * draws.SIGN.of(draw.coordinate).astype(np.float32)
+    def _probers(self, draw: Draw) -> Flags:
+        probes = self.search.traits.probes
+        by_owner = probes.by_owner & (self.index == self.owner)
+        by_coin = probes.by_coin & (draw.bits(draws.COIN) == 1)
+        return by_owner | by_coin | (probes is Probes.ALL)
 
 
 def finite_or_zero(values: Floats) -> Floats:

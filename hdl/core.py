@@ -7,9 +7,9 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from spso.hdl.buses.register_file import RegisterFile
-from spso.hdl.buses.word import word_bus
+from spso.hdl.buses.word import WordBus, word_bus
 from spso.hdl.engine import Engine
-from spso.hdl.primitives.ports import outside_objective
+from spso.hdl.primitives.ports import OutsidePort, outside_objective
 from spso.hdl.primitives.size import Size
 from spso.spec.machine import Machine
 from spso.spec.registers import RegisterMap
@@ -26,12 +26,12 @@ class Core(wiring.Component):
     An objective outside the core is on the streams of `outside`, unless the core is `hosted`.
     """
 
-    bus: Any
+    bus: WordBus
     start: Signal
     busy: Signal
     done: Signal
     interrupt: Signal
-    outside: Any
+    outside: OutsidePort
 
     def __init__(self, machine: Machine, defaults: Settings, *, hosted: bool = False) -> None:
         self.registers = RegisterMap(machine, hosted)
@@ -50,7 +50,7 @@ class Core(wiring.Component):
 
     @property
     def size(self) -> Size:
-        return self.engine.size + self._register_file.size
+        return self.engine.plan.size + self._register_file.size
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -1,7 +1,6 @@
 # amaranth: UnusedElaboratable=no
 """The paper's figure 9: the swarm, simultaneous-perturbation and detection units, joined."""
 
-from functools import cached_property
 from typing import Any
 
 from amaranth import Module, Signal
@@ -9,11 +8,18 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from spso.hdl.detection.unit import DetectionUnit
-from spso.hdl.estimate import engine_size
 from spso.hdl.perturbation.unit import PerturbationUnit
 from spso.hdl.primitives.logic import forward
-from spso.hdl.primitives.ports import control_port, outside_objective, results_port, settings_port
-from spso.hdl.primitives.size import Size
+from spso.hdl.primitives.ports import (
+    ControlPort,
+    OutsidePort,
+    ResultsPort,
+    SettingsPort,
+    control_port,
+    outside_objective,
+    results_port,
+    settings_port,
+)
 from spso.hdl.schedule import CLEARING, Plan
 from spso.hdl.swarm.unit import SwarmUnit
 from spso.spec.machine import Machine
@@ -23,10 +29,10 @@ from spso.spec.settings import Settings
 class Engine(wiring.Component):
     """Runs a search. Its tables power up with `defaults`; `Schedule` gives its timing."""
 
-    settings: Any
-    control: Any
-    results: Any
-    outside: Any
+    settings: SettingsPort
+    control: ControlPort
+    results: ResultsPort
+    outside: OutsidePort
 
     def __init__(self, machine: Machine, defaults: Settings) -> None:
         self._machine = machine
@@ -42,10 +48,6 @@ class Engine(wiring.Component):
         outside = {} if machine.search.graph else {"outside": Out(outside_objective())}
         super().__init__(members | outside)
 
-    @cached_property
-    def size(self) -> Size:
-        return engine_size(self.plan)
-
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.swarm = swarm = self.swarm
@@ -58,17 +60,17 @@ class Engine(wiring.Component):
             forward(m, perturbation.scores[part], swarm.scores[part])
             forward(m, perturbation.scores[part], detection.scores[part])
             forward(m, detection.marks[part], swarm.marks[part])
-            m.d.comb += detection.recalled[part].eq(swarm.recalled[part])
+            m.d.comb += detection.readback_words[part].eq(swarm.readback_words[part])
         for group in range(self._machine.groups):
-            forward(m, detection.advice[group], swarm.advice[group])
+            forward(m, detection.swarm_states[group], swarm.swarm_states[group])
             forward(m, detection.group_bests[group], swarm.group_bests[group])
             forward(m, swarm.swarm_words[group], detection.swarm_words[group])
-            m.d.comb += swarm.recalls[group].eq(detection.recalls[group])
+            m.d.comb += swarm.readbacks[group].eq(detection.readbacks[group])
         m.d.comb += [
             perturbation.admit.eq(swarm.admit),
             swarm.ready.eq(perturbation.ready),
             swarm.credits.eq(detection.credits),
-            detection.tossed.eq(swarm.tossed),
+            detection.coin_probes.eq(swarm.coin_probes),
         ]
 
         settings, results = self.settings, self.results
@@ -81,7 +83,7 @@ class Engine(wiring.Component):
             detection.iterations.eq(settings.iterations),
             detection.hold.eq(results.hold),
             results.iteration.eq(detection.iteration),
-            results.tossed_probes.eq(detection.tossed_probes),
+            results.coin_probes.eq(detection.total_coin_probes),
         ]
         if self._machine.search.graph is None:
             wiring.connect(m, perturbation.outside, wiring.flipped(self.outside))

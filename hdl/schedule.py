@@ -6,16 +6,13 @@ from collections.abc import Iterator, Mapping
 from itertools import count, islice
 from typing import NamedTuple
 
-from spso.hdl.detection.end_condition import EndCondition
-from spso.hdl.detection.personal import round_latency
-from spso.hdl.detection.timing import DetectionTiming
-from spso.hdl.detection.unit import overlaps
+from spso.hdl.detection.plan import detection_plan
 from spso.hdl.evaluators.catalog import new_evaluator, usable_lanes
 from spso.hdl.evaluators.interface import Feed
-from spso.hdl.swarm.generator import generator_loop
-from spso.hdl.swarm.particle_part import PartTiming
+from spso.hdl.primitives.size import Size
+from spso.hdl.swarm.plan import swarm_plan
 from spso.hdl.swarm.sequencer import Batching
-from spso.spec.draws import STIRS
+from spso.spec.draws import SEEDING_STEPS
 from spso.spec.integers import ceiling
 from spso.spec.machine import Machine
 from spso.spec.settings import Settings
@@ -24,19 +21,27 @@ CLEARING = 3  # from `start` until the units are out of reset
 
 
 class Plan:
-    """How a machine batches its particles, and the latencies of its units."""
+    """How a machine batches its particles, and the timing and size of its units."""
 
     def __init__(self, machine: Machine, defaults: Settings) -> None:
         self.machine = machine
-        self.part, self.detection = PartTiming(machine), DetectionTiming(machine)
+        self.swarm = swarm_plan(machine)
+        self.part = self.swarm.timing
+        self.detection = detection_plan(machine, self.part)
         self.batching = self._batching()
-        lead = self.part.point + machine.search.method.probes  # a clock to interleave them
+        lead = self.part.point + bool(machine.search.traits.probes)  # a clock to interleave them
         lanes = self.batching.lanes * machine.rounds_per_batch * machine.points_per_particle
         self.feed = Feed(
             machine.search.variables, lanes, machine.fold, lead, machine.depth, machine.dsps_saved
         )
         batches = self.batching.in_iteration(machine)
         self.evaluator = new_evaluator(machine, defaults, self.feed, batches)
+
+    @property
+    def size(self) -> Size:
+        """An estimate of the whole engine's."""
+        evaluators = self.evaluator.size * self.machine.built_parts
+        return self.swarm.size + evaluators + self.detection.size
 
     def _batching(self) -> Batching:
         """The least padding, and for that the smallest batches.
@@ -46,7 +51,7 @@ class Plan:
         """
         machine = self.machine
         usable = usable_lanes(machine)
-        shortest = ceiling(generator_loop(machine.depth), machine.beat)
+        shortest = ceiling(self.part.generator_loop, machine.beat)
         shortest = max(shortest, ceiling(usable.start, machine.points_per_particle))
         if machine.rounds_per_batch > 1:  # The outcomes of a batch's rounds follow one another.
             spaced = ceiling(self.detection.spacing, machine.beat)
@@ -79,7 +84,7 @@ class Round(NamedTuple):
     iteration: int  # from 1
     round: int
     launches: list[int]  # of its batches
-    outcome: int  # the origin of `DetectionTiming`
+    outcome: int  # its scores are all ranked: the origin of `DetectionPlan`
 
 
 class Schedule:
@@ -96,8 +101,8 @@ class Schedule:
         together, row = machine.rounds_per_batch, plan.feed.lanes * machine.fold
         interval = max(self.evaluation.interval, machine.search.variables * row)
         last_batch, last_lane = divmod(machine.slots_per_round - 1, lanes)
-        closing = self.score(last_lane, machine.points_per_particle - 1) + round_latency(machine)
-        free = CLEARING + machine.rounds * batches * STIRS * lanes * machine.beat
+        closing = self.score(last_lane, machine.points_per_particle - 1) + detection.outcome
+        free = CLEARING + machine.rounds * batches * SEEDING_STEPS * lanes * machine.beat
         credits = deque([0] * machine.rounds)
         for iteration in count(1):
             for first in range(0, machine.rounds, together):
@@ -109,18 +114,18 @@ class Schedule:
                     launches = [start + side * lanes * machine.beat for start in starts]
                     outcome = launches[last_batch] + closing
                     yield Round(iteration, first + side, launches, outcome)
-                    if overlaps(machine):
+                    if machine.overlaps:
                         credits.append(outcome + detection.settled + 1)
                     elif first + side == machine.rounds - 1:
                         credits += [self.done(outcome)] * machine.rounds
 
-    def score(self, lane: int, turn: int = 0) -> int:
-        """From a batch's launch to a lane's score, or with `turn` 1 its probe's."""
-        return self.evaluation.latency + lane * self.machine.beat + turn * self.machine.fold
+    def score(self, lane: int, probe: int = 0) -> int:
+        """From a batch's launch to a lane's score, or with `probe` 1 its probe's."""
+        return self.evaluation.latency + lane * self.machine.beat + probe * self.machine.fold
 
     def done(self, outcome: int) -> int:
         """When an iteration's result shows, given the outcome of its last round."""
-        return outcome + self.plan.detection.published + EndCondition.LATENCY
+        return outcome + self.plan.detection.published + self.plan.detection.progress
 
     def cycles(self, iterations: int) -> int:
         """From start to done. Every iteration takes the same time."""

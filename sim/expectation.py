@@ -9,8 +9,6 @@ import numpy as np
 
 from spso.golden import scores
 from spso.golden.search import Trials
-from spso.hdl.detection.personal import mark_latency
-from spso.hdl.detection.unit import overlaps
 from spso.hdl.schedule import Round, Schedule
 from spso.spec.binary32 import Floats, to_words
 from spso.spec.settings import Settings
@@ -60,7 +58,7 @@ class Expectation:
             if self.best.done:
                 break
         self._due[shown].append(Due("done", 0, 0, rounds[0].iteration))
-        if overlaps(self._machine):  # the swarms begin one more iteration, which never shows
+        if self._machine.overlaps:  # the swarms begin one more iteration, which never shows
             self._iterate(list(islice(timetable, self._machine.rounds)))
         yield from self._until(cycle, shown + 1)
 
@@ -69,7 +67,7 @@ class Expectation:
 
     def _iterate(self, rounds: list[Round]) -> None:
         trials, swarms, search = self._trials, self._swarms, self._machine.search
-        stepped = swarms.probing.copy()
+        probed = swarms.probing[0].copy()
         points = trials.ask()
         if search.graph is None:
             values, violations = search.minimised(stand_in(points)), None
@@ -81,28 +79,33 @@ class Expectation:
         ranks = scores.rank(swarms.f, violation)[0]
         violation = np.zeros(shape, np.float32) if violation is None else violation
 
-        moved = {"x": swarms.x, "v": swarms.v, "probe": swarms.probe, "step": swarms.step}
+        moved = {
+            "x": swarms.x,
+            "v": swarms.v,
+            "probe": swarms.probe,
+        }
+        moved["gradient_step"] = swarms.gradient_step
         words = {name: to_words(np.moveaxis(a[:, 0], 0, -1)).tolist() for name, a in moved.items()}
         scored = {"f": swarms.f, "f_probe": swarms.f_probe, "violation": violation}
         words |= {name: to_words(array[0]).tolist() for name, array in scored.items()}
-        for turn in rounds:
+        for round_ in rounds:
             for part, local in product(
                 range(self._machine.built_parts), range(self._machine.slots_per_round)
             ):
-                self._particle(turn, part, local, words, stepped[0])
-            self._bests(turn, words, ranks)
-        if swarms.crossed.any():
-            self._children(rounds[-1])
+                self._particle(round_, part, local, words, probed)
+            self._bests(round_, words, ranks)
+        if swarms.exchanged.any():
+            self._exchange(rounds[-1])
 
-    def _particle(self, turn: Round, part: int, local: int, words: Any, stepped: Any) -> None:
+    def _particle(self, round_: Round, part: int, local: int, words: Any, probed: Any) -> None:
         machine, schedule, swarms, due = self._machine, self._schedule, self._swarms, self._due
         plan, search = schedule.plan, machine.search
         group, member = divmod(part, machine.group_size)
-        swarm, particle = turn.round * machine.groups + group, local * machine.group_size + member
+        swarm, particle = round_.round * machine.groups + group, local * machine.group_size + member
         live = swarm < search.swarms and particle < search.particles
         probing = live and swarms.probing[0, swarm, particle]
         batch, lane = divmod(local, plan.batching.lanes)
-        launch, place = turn.launches[batch], (turn.iteration, swarm, particle)
+        launch, place = round_.launches[batch], (round_.iteration, swarm, particle)
 
         for probe, known in enumerate([live, probing][: machine.points_per_particle]):
             cycle = launch + schedule.score(lane, probe)
@@ -114,7 +117,7 @@ class Expectation:
         if not live:
             return
         improved = int(swarms.improved[0, swarm, particle])
-        cycle = launch + schedule.score(lane) + mark_latency(machine)
+        cycle = launch + schedule.score(lane) + plan.detection.mark
         due[cycle].append(Due("improved", part, improved, *place))
 
         x, ready = words["x"][swarm][particle], plan.part.ready
@@ -125,23 +128,24 @@ class Expectation:
             )
         if "v" in ready:
             streams.append(("v", ready["v"], words["v"][swarm][particle]))
-        if "step" in ready:
-            steps = words["step"][swarm][particle] if stepped[swarm, particle] else [None] * len(x)
-            streams.append(("step", ready["step"], steps))
+        if "gradient_step" in ready:
+            steps = words["gradient_step"][swarm][particle]
+            steps = steps if probed[swarm, particle] else [None] * len(x)
+            streams.append(("gradient step", ready["gradient_step"], steps))
         row = plan.feed.lanes * machine.fold
         for name, latency, values in streams:
             first = launch + lane * machine.beat + latency
             for coordinate, value in enumerate(values):
                 due[first + coordinate * row].append(Due(name, part, value, *place, coordinate))
 
-    def _bests(self, turn: Round, words: Any, ranks: scores.Ranks) -> None:
+    def _bests(self, round_: Round, words: Any, ranks: scores.Ranks) -> None:
         machine, timing, search = self._machine, self._schedule.plan.detection, self._machine.search
-        first = turn.round * machine.groups
+        first = round_.round * machine.groups
         for group, swarm in enumerate(range(first, min(first + machine.groups, search.swarms))):
             if self._swarms.g_improved[0, swarm, 0]:
                 owner = int(self._swarms.owner[0, swarm, 0])
-                start = turn.outcome + timing.group_best
-                self._stream("g", group, words["x"][swarm][owner], start, turn, (swarm, owner))
+                start = round_.outcome + timing.group_best
+                self._stream("g", group, words["x"][swarm][owner], start, round_, (swarm, owner))
 
         ranks = ranks[first : first + machine.groups]
         if self._record is None or ranks.min() < self._record:
@@ -150,24 +154,24 @@ class Expectation:
             swarm = first + group
             value = search.minimised(float(self._swarms.f[0, swarm, particle])) + 0.0
             score = [int(to_words(value)), words["violation"][swarm][particle]]
-            start = turn.outcome + timing.overall_best
+            start = round_.outcome + timing.overall_best
             values = words["x"][swarm][particle] + score
-            self._stream("overall best", 0, values, start, turn, (swarm, particle))
+            self._stream("overall best", 0, values, start, round_, (swarm, particle))
 
     def _stream(
-        self, name: str, copy: int, values: Any, start: int, turn: Round, place: tuple[int, int]
+        self, name: str, copy: int, values: Any, start: int, round_: Round, place: tuple[int, int]
     ) -> None:
         for coordinate, value in enumerate(values):
             self._due[start + coordinate].append(
-                Due(name, copy, value, turn.iteration, *place, coordinate)
+                Due(name, copy, value, round_.iteration, *place, coordinate)
             )
 
-    def _children(self, last: Round) -> None:
-        """The crossover writes a coordinate on each clock, swarm by swarm, up to its end."""
+    def _exchange(self, last: Round) -> None:
+        """An exchange writes a coordinate on each clock, swarm by swarm, up to its end."""
         search, swarms = self._machine.search, self._swarms
         first = last.outcome + self._schedule.plan.detection.published
         first -= search.swarms * search.variables
-        for coordinate, swarm in zip(*np.nonzero(swarms.crossed[:, 0, :, 0]), strict=True):
+        for coordinate, swarm in zip(*np.nonzero(swarms.exchanged[:, 0, :, 0]), strict=True):
             gene, group = (
                 int(to_words(swarms.g[coordinate, 0, swarm, 0])),
                 swarm % self._machine.groups,

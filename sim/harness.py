@@ -8,6 +8,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from spso.hdl.core import Core
+from spso.hdl.primitives.ports import Port
 
 SWARM, PERTURBATION, DETECTION = "swarm", "simultaneous-perturbation", "detection"
 
@@ -28,7 +29,7 @@ class Harness(wiring.Component):
     The inputs named by `shown` do nothing but appear in the waveforms.
     """
 
-    core: Any
+    core: Port
     watched: Signal
 
     def __init__(self, core: Core, shown: Iterable[str] = ()) -> None:
@@ -49,10 +50,11 @@ class Harness(wiring.Component):
 
         for index, part in enumerate(engine.swarm.parts):
             point, given = part.point, engine.perturbation.evaluators[index].point
+            step = part.gradient_step
             scores, marks = engine.perturbation.scores[index], engine.detection.marks[index]
             watch(SWARM, "x", index, point.valid & point.payload.live, point.payload.x)
-            watch(SWARM, "v", index, part.velocity.valid, part.velocity.payload)
-            watch(PERTURBATION, "step", index, part.step.valid, part.step.payload)
+            watch(SWARM, "v", index, part.v.valid, part.v.payload)
+            watch(PERTURBATION, "gradient step", index, step.valid, step.payload)
             watch(PERTURBATION, "point", index, given.valid & given.live, given.x)
             watch(PERTURBATION, "f", index, scores.valid, scores.payload.value)
             if machine.search.constrained:
@@ -62,7 +64,7 @@ class Harness(wiring.Component):
             live = best.payload.round < machine.rounds_of(index * machine.group_size)
             watch(DETECTION, "g", index, best.valid & live, best.payload.g)
         stored = engine.detection.overall.stored
-        watch(DETECTION, "overall best", 0, stored.valid, stored.payload.word)
+        watch(DETECTION, "overall best", 0, stored.valid, stored.payload)
         watch(DETECTION, "progress", 0, engine.control.progress)
         watch(DETECTION, "done", 0, core.done)
 

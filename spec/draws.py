@@ -9,22 +9,35 @@ coordinate of every move, so its bits do not depend on the part that moves it. W
 - the *swarm word* of the next move is particle 0's `s0` at the first coordinate.
 
 The state starts as `(seed, SEED_TAG | number)`, where particles are numbered on through the swarms.
-It is then stirred by steps that first replace `s0` with the output; the carries of that sum make
-neighbouring seeds and particles unrelated. The all-zero state cannot be reached.
+Each seeding step first replaces `s0` with the output; the carries of that sum make neighbouring
+seeds and particles unrelated. The all-zero state cannot be reached.
+
+A method defines further fields beside its traits. Fields that one move reads must not overlap.
 """
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from spso.support.errors import Error
 
 ROTATE_A, SHIFT_B, ROTATE_C = 26, 9, 13
 SEED_TAG = 0x9E000000
-STIRS = 8
+SEEDING_STEPS = 8
+
+Word = Literal["coordinate", "particle", "swarm"]
 
 
-class Bits(NamedTuple):
-    """A field of a random word."""
+@dataclass(frozen=True)
+class Bits:
+    """A field of one of the 32-bit random words."""
 
+    word: Word
     start: int
     width: int
+
+    def __post_init__(self) -> None:
+        if self.word not in get_args(Word) or not 0 <= self.start <= self.start + self.width <= 32:
+            raise Error(f"{self} is not within the 32 bits of a coordinate, particle or swarm word")
 
     def of(self, word: Any) -> Any:
         return (word >> self.start) & ((1 << self.width) - 1)
@@ -34,18 +47,8 @@ class Bits(NamedTuple):
         return (self.of(word) * limit) >> self.width
 
 
-# The coordinate word. A move that reads UNIFORM reads no coefficient.
-COORDINATE_COEFFICIENTS = {"phi1": Bits(24, 8), "phi2": Bits(16, 8), "omega": Bits(8, 8)}
-UNIFORM = Bits(16, 16)
-SIGN = Bits(7, 1)
-
-# The particle word.
-PARTICLE_COEFFICIENTS = {"chi": Bits(0, 8), "a": Bits(8, 8), "c": Bits(16, 8)}
-COIN = Bits(31, 1)
-MOVE_KIND = Bits(8, 4)
-REPEAT = Bits(12, 1)
-LONE_COORDINATE = Bits(20, 12)
-
-# The swarm word.
-FIRST_PICK = Bits(0, 16)
-SECOND_PICK = Bits(16, 16)
+UNIFORM = Bits("coordinate", 16, 16)  # where a scatter puts a coordinate
+SIGN = Bits("coordinate", 7, 1)  # 1 for minus
+COIN = Bits("particle", 31, 1)  # 1 to probe
+FIRST_PICK = Bits("swarm", 0, 16)
+SECOND_PICK = Bits("swarm", 16, 16)

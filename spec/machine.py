@@ -9,6 +9,7 @@ from spso.spec.binary32 import Floats
 from spso.spec.graph import Graph
 from spso.spec.integers import ceiling
 from spso.spec.methods import Method
+from spso.spec.methods.traits import Traits
 
 EvaluatorName = Literal["pipeline", "compact", "external"]
 Number = TypeVar("Number", float, Floats)
@@ -39,10 +40,13 @@ class Search:
         return self.graph is not None and "violation" in self.graph.outputs
 
     @property
-    def elite(self) -> int:
-        """How many of the best swarms the others cross with; 0 if there is no crossover."""
-        crosses = "k" in self.method and self.variables > 1
-        return min(self.method.count("k"), self.swarms - 1) if crosses else 0
+    def traits(self) -> Traits:
+        return self.method.traits
+
+    @property
+    def mean_evaluations(self) -> float:
+        """Of all swarms in an average iteration."""
+        return self.swarms * self.traits.mean_evaluations(self.particles)
 
     def minimised(self, value: Number) -> Number:
         """From the user's sense to the one that is minimised, or back."""
@@ -92,13 +96,18 @@ class Machine:
     def _group_sizes(self) -> list[int]:
         particles = self.search.particles
         usable = range(self.least_group_size, min(self.parts, particles) + 1)
-        # The places of the particles that a move reads are a rotation of the parts.
-        return [n for n in usable if particles % n == 0 or not self.search.method.reads_others]
+        # Every part must find its particle's peers in a different part.
+        return [n for n in usable if particles % n == 0 or not self.search.traits.peers]
 
     def with_larger_groups(self) -> list["Machine"]:
         """A machine on which swarms overlap, if here each has a group that idles as it drains."""
         wider = replace(self, least_group_size=self.group_size + 1)
         return [wider] if self.rounds == 1 < self.search.swarms and wider._group_sizes else []
+
+    def without_evaluator(self) -> "Machine":
+        """With defaults in the fields that no particle part and no detection logic depends on."""
+        neutral = {"rounds_per_batch": 1, "loop_copies": 0, "loop_fold": 1, "dsps_saved": 0}
+        return replace(self, evaluator="pipeline", **neutral)
 
     @property
     def rounds(self) -> int:
@@ -125,12 +134,20 @@ class Machine:
     @property
     def points_per_particle(self) -> int:
         """The lanes of an evaluator that a particle takes: its point's, then its probe's."""
-        return 1 + self.search.method.probes
+        return 2 if self.search.traits.probes else 1
 
     @property
     def beat(self) -> int:
         """The clocks that a part spends on each coordinate."""
         return self.fold * self.points_per_particle
+
+    @property
+    def overlaps(self) -> bool:
+        """Whether a swarm may move on before the others have finished the iteration.
+
+        Not if the extra evaluations at the end of a run could be seen from outside.
+        """
+        return self.search.graph is not None and not self.search.traits.synchronous
 
     def rounds_of(self, part: int) -> int:
         """The rounds in which a part has a swarm."""

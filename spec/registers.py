@@ -199,20 +199,20 @@ class RegisterMap:
     def evaluations_per_iteration(self) -> int:
         """Not counting those in `probes`."""
         search = self.machine.search
-        return search.swarms * search.method.fixed_evaluations(search.particles)
+        return search.swarms * search.traits.fixed_evaluations(search.particles)
 
     def best(self, words: Sequence[int]) -> Best:
         """Decodes the words at `result`, read while held, paused or done."""
         count = self["best"].words
         status, iterations, *probes = map(int, words[:-count])
         floats = to_floats(words[-count:]) if iterations else np.full(count, np.nan, np.float32)
-        tossed = sum(word << 32 * place for place, word in enumerate(probes))
+        by_coin = sum(word << 32 * place for place, word in enumerate(probes))
         return Best(
             x=floats[:-2].copy(),
             value=float(floats[-2]) + 0.0,
             violation=float(floats[-1]),
             iterations=iterations,
-            evaluations=iterations * self.evaluations_per_iteration + tossed,
+            evaluations=iterations * self.evaluations_per_iteration + by_coin,
             reached=bool(status & Status.REACHED),
             done=bool(status & Status.DONE),
         )
@@ -268,7 +268,7 @@ class RegisterMap:
     def _results(self, best_address: int) -> Iterable[Register]:
         """They lie in a row, so that one burst reads them."""
         search, read = self.machine.search, Access.READ
-        probe_words = 2 if search.method.tosses else 0
+        probe_words = 2 if search.traits.probes.by_coin else 0
         first = best_address - probe_words - 2
         bits = _STATUS_BITS + (_ASKING_BITS if self.host_answers else ())
         yield Register("status", first, read, "The state of the run", bits=bits)

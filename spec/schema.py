@@ -14,9 +14,12 @@ import msgspec
 
 from spso.spec import graph as g
 from spso.spec import limits, operations
+from spso.spec.draws import Bits
 from spso.spec.graph import Extent, Field, Graph, Node, Rows
 from spso.spec.machine import Depth, EvaluatorName, Machine, Search
-from spso.spec.methods import Method, Uniform
+from spso.spec.methods import Method
+from spso.spec.methods.coefficients import Coefficient, Uniform, Values
+from spso.spec.methods.traits import Peers, Probes, Traits
 from spso.spec.operations import Op
 
 VERSION = 1
@@ -38,6 +41,14 @@ _MACHINE_KEYS: dict[str, tuple[str, Any]] = {
     "loop_copies": ("loop_copies", Annotated[int, msgspec.Meta(ge=0, le=limits.PARTS)]),
     "loop_fold": ("loop_fold", _Count),
     "dsps_saved": ("dsps_saved", Annotated[int, msgspec.Meta(ge=0, le=2)]),
+}
+# The same for those traits of a user's own method that are plain values.
+_TRAIT_KEYS = {
+    "revision": "revision",
+    "has_velocity": "has_velocity",
+    "keeps_bests": "keeps_bests",
+    "synchronous": "synchronous",
+    "uses_run_length": "uses_run_length",
 }
 
 
@@ -79,19 +90,17 @@ def decode_machine(saved: Json, search: Search) -> Machine:
 
 
 def encode_method(method: Method) -> Json:
-    coefficients = {
-        key: {"low": value.low, "high": value.high} if isinstance(value, Uniform) else value
-        for key, value in method.coefficients
-    }
-    return {"name": method.name, "coefficients": coefficients}
+    """A user's own method comes with its traits, but never with its code."""
+    coefficients = {key: _encode_values(values) for key, values in method.coefficients}
+    own = {} if method.is_built_in else {"traits": _encode_traits(method.traits)}
+    return {"name": method.name, "coefficients": coefficients, **own}
 
 
 def decode_method(saved: Json) -> Method:
-    coefficients = {
-        key: Uniform(value["low"], value["high"]) if isinstance(value, dict) else value
-        for key, value in saved["coefficients"].items()
-    }
-    return Method(saved["name"], **coefficients)
+    base = saved["name"]
+    if "traits" in saved:
+        base = Method.define(_decode_traits(base, saved["traits"]), model=None)
+    return Method(base, **{key: _decode_values(v) for key, v in saved["coefficients"].items()})
 
 
 def encode_graph(graph: Graph) -> Json:
@@ -118,6 +127,45 @@ def encode_field(field: Field) -> Json:
 
 def decode_field(saved: Json) -> Field:
     return Field(saved["name"], saved["columns"], _decode_extent(saved["rows"]), saved["capacity"])
+
+
+def _encode_traits(traits: Traits) -> Json:
+    coefficients = {
+        key: {
+            "default": _encode_values(each.default),
+            "byte": each.byte and [each.byte.word, each.byte.start],
+            "positive": each.positive,
+        }
+        for key, each in traits.coefficients.items()
+    }
+    return {
+        "coefficients": coefficients,
+        "probes": traits.probes.value,
+        "peers": traits.peers.value,
+        **{key: getattr(traits, field) for key, field in _TRAIT_KEYS.items()},
+    }
+
+
+def _decode_traits(name: str, saved: Json) -> Traits:
+    coefficients = {
+        key: Coefficient(
+            _decode_values(each["default"]),
+            each["byte"] and Bits(*each["byte"], width=8),
+            each["positive"],
+        )
+        for key, each in saved["coefficients"].items()
+    }
+    plain = {field: saved[key] for key, field in _TRAIT_KEYS.items() if key in saved}
+    probes, peers = Probes(saved["probes"]), Peers(saved["peers"])
+    return Traits(name, coefficients, probes=probes, peers=peers, **plain)
+
+
+def _encode_values(values: Values) -> Any:
+    return {"low": values.low, "high": values.high} if isinstance(values, Uniform) else values
+
+
+def _decode_values(saved: Any) -> Any:
+    return Uniform(saved["low"], saved["high"]) if isinstance(saved, dict) else saved
 
 
 def _encode_node(node: Node) -> list[Any]:

@@ -13,7 +13,7 @@ from .reports import Simulation as Simulation
 from .running import Interrupted as Interrupted
 from .running import Result as Result
 from .spec.methods import Method as Method
-from .spec.methods import Uniform as Uniform
+from .spec.methods.coefficients import Uniform as Uniform
 from .studies.results import Study as Study
 from .studies.study import study as study
 from .support.errors import CheckError as CheckError

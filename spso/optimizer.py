@@ -52,8 +52,7 @@ class Optimizer:
         self._run = replace(design.prepare(run_options, run_options.trace), problem=None)
         self._search, settings = design.search, self._run.settings
         self._trials = Trials(self._search, settings, [settings.seed])
-        # A salp's steps are planned for the length of the run; other methods can go on.
-        self._open_ended = design.iterations is None and design.method.name != "salp"
+        self._open_ended = design.iterations is None and not design.search.traits.uses_run_length
         self._asked: Floats | None = None
         self._history: list[float] = []
         self._frames: list[Frame] = []

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 from spso.boards.catalog import Board
-from spso.hdl.estimate import engine_size
 from spso.hdl.evaluators.pipeline.evaluator import PipelineEvaluator
 from spso.hdl.primitives.size import Size
 from spso.hdl.schedule import Plan, Schedule
@@ -39,7 +38,7 @@ class Choice:
 
     @cached_property
     def size(self) -> Size:
-        size = engine_size(self.plan) + _SHELL
+        size = self.plan.size + _SHELL
         if self.board.depth == Depth.SHALLOW:  # an iCE40 cell is a LUT with a flip-flop behind it
             return replace(size, luts=_LUT_CELLS * size.luts + _LONE_FLIP_FLOPS * size.ffs)
         return replace(size, luts=_PACKING[min(self.board.depth, Depth.DEEP)] * size.luts)

@@ -105,7 +105,7 @@ def _draw_paths(axes: Axes, design: Design, result: Result, trace: Trace) -> Non
         path = bests[:steps, particle].T
         axes.plot(*path, ".-", color=colour, linewidth=1.8, markersize=6, zorder=2.5)
         axes.plot(*path[:, 0], "o", color=colour, markersize=8, **_MARKER)
-    label = "a salp's path" if design.method.name == "salp" else "a particle's best"
+    label = "a particle's best" if design.search.traits.keeps_bests else "a particle's path"
     axes.plot([], [], "o-", color="0.3", markeredgecolor="white", label=label)
     axes.plot(*result.x, "*", color=_BEST, markersize=16, label="result", **_MARKER)
     axes.figure.legend(loc="outside lower left", ncols=4, frameon=False, handletextpad=0.3)

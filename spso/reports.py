@@ -33,9 +33,6 @@ class Info:
     def of(cls, choice: "Choice", clock_mhz: float | None) -> "Info":
         """Estimates. The cycles are exact."""
         machine, size, clock_mhz = choice.machine, choice.size, clock_mhz or choice.board.clock_mhz
-        method, particles = machine.search.method, machine.search.particles
-        tossed = (particles + (method.name == "sp4")) / 2 if method.tosses else 0  # on average
-        evaluations = machine.search.swarms * (method.fixed_evaluations(particles) + tossed)
         return cls(
             board=choice.board.name,
             parts=machine.built_parts,
@@ -43,7 +40,10 @@ class Info:
             fold=machine.fold,
             clock_mhz=clock_mhz,
             cycles_per_iteration=choice.period,
-            evaluations_per_second=evaluations * clock_mhz * 1e6 / choice.period,
+            evaluations_per_second=machine.search.mean_evaluations
+            * clock_mhz
+            * 1e6
+            / choice.period,
             luts=round(size.luts),
             ffs=round(size.ffs),
             dsps=round(size.dsps),

@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from spso.hdl.arithmetic.fields import BIAS, Float
 from spso.hdl.arithmetic.operator import Circuit, Operator, Stages
 from spso.hdl.arithmetic.rounding import normalise, pack, rounds_up
-from spso.hdl.primitives.ports import outside_objective
+from spso.hdl.primitives.ports import OutsidePort, outside_objective
 from spso.hdl.primitives.size import Size
 from spso.spec.machine import Depth
 from spso.spec.operations import Op
@@ -102,8 +102,8 @@ class IntegerAdapter(wiring.Component):
     stalls as a whole.
     """
 
-    core: Any
-    outside: Any
+    core: OutsidePort
+    outside: OutsidePort
 
     def __init__(
         self, points: Fixed | None, values: Fixed | None, depth: Depth = Depth.DEEP

@@ -1,25 +1,46 @@
 """AXI4-Lite to the word bus."""
 
-from typing import Any
+from typing import Any, Protocol
 
 from amaranth import Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.buses.word import word_bus
+from spso.hdl.buses.word import WordBus, word_bus
+from spso.hdl.primitives.ports import Port
 
 OKAY, SLVERR = 0b00, 0b10
 
 
+class AxiLite(Port, Protocol):
+    awvalid: Signal
+    awready: Signal
+    awaddr: Signal
+    wvalid: Signal
+    wready: Signal
+    wdata: Signal
+    wstrb: Signal
+    bvalid: Signal
+    bready: Signal
+    bresp: Signal
+    arvalid: Signal
+    arready: Signal
+    araddr: Signal
+    rvalid: Signal
+    rready: Signal
+    rdata: Signal
+    rresp: Signal
+
+
 class AxiLiteBridge(wiring.Component):
-    """A subordinate with byte addresses that serves one access at a time, reads and writes in turn.
+    """A subordinate with byte addresses. It serves one access at a time, alternating the kinds.
 
     A refused access, or a write of part of a word, gets SLVERR. A write of no bytes does nothing.
     No output depends on an input of the same clock.
     """
 
-    s_axi: Any
-    bus: Any
+    s_axi: AxiLite
+    bus: WordBus
 
     def __init__(self, address_width: int) -> None:
         address = Out(address_width + 2)

@@ -6,6 +6,7 @@ from typing import Any
 
 from amaranth import C, Module, Mux, Signal, Value
 
+from spso.hdl.buses.word import WordBus
 from spso.spec.registers import Access, RegisterMap
 
 
@@ -16,7 +17,7 @@ class Decoder:
     A read through a port takes as many more as the port needs.
     """
 
-    def __init__(self, m: Module, bus: Any, registers: RegisterMap) -> None:
+    def __init__(self, m: Module, bus: WordBus, registers: RegisterMap) -> None:
         self._m, self._bus, self._registers = m, bus, registers
         self._writing, self._reading = Signal(name="writing"), Signal(name="reading")
         self._objections: list[Value] = []

@@ -6,7 +6,7 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.primitives.ports import outside_objective, write_port
+from spso.hdl.primitives.ports import OutsidePort, WritePort, outside_objective, write_port
 from spso.hdl.primitives.ram import Ram, ram_size
 from spso.hdl.primitives.size import Size
 from spso.spec.machine import Machine
@@ -23,13 +23,13 @@ class Mailbox(wiring.Component):
     last run are answered here, since the engine waits for their values only to discard them.
     """
 
-    outside: Any
+    outside: OutsidePort
     restart: Signal
     asking: Signal
     turn: Signal
     coordinate: Signal
     x: Signal
-    answer: Any
+    answer: WritePort
 
     def __init__(self, machine: Machine) -> None:
         self._machine = machine

@@ -1,13 +1,22 @@
 """Plain ports to the word bus, for a design with no CPU."""
 
-from typing import Any
+from typing import Any, Protocol
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.buses.word import word_bus
+from spso.hdl.buses.word import WordBus, word_bus
+from spso.hdl.primitives.ports import Port
 from spso.spec.registers import Command, RegisterMap, Status
+
+
+class SetPort(Port, Protocol):
+    valid: Signal
+    address: Signal
+    data: Signal
+    ready: Signal
+    error: Signal
 
 
 class PlainBridge(wiring.Component):
@@ -30,8 +39,8 @@ class PlainBridge(wiring.Component):
     x: Signal
     value: Signal
     violation: Signal
-    set: Any
-    bus: Any
+    set: SetPort
+    bus: WordBus
     ended: Signal
 
     def __init__(self, registers: RegisterMap) -> None:

@@ -8,8 +8,18 @@ from amaranth.lib.wiring import In, Out
 
 from spso.hdl.buses.decoder import Decoder, at_most
 from spso.hdl.buses.mailbox import Mailbox
-from spso.hdl.buses.word import word_bus
-from spso.hdl.primitives.ports import control_port, outside_objective, results_port, settings_port
+from spso.hdl.buses.word import WordBus, word_bus
+from spso.hdl.primitives.ports import (
+    ControlPort,
+    OutsidePort,
+    ResultsPort,
+    SettingsPort,
+    WritePort,
+    control_port,
+    outside_objective,
+    results_port,
+    settings_port,
+)
 from spso.hdl.primitives.size import Size
 from spso.spec.integers import index_width
 from spso.spec.registers import Command, RegisterMap, Status
@@ -19,13 +29,13 @@ from spso.spec.settings import Settings
 class RegisterFile(wiring.Component):
     """Drives an engine's ports from the word bus. `start` reaches the engine on the same clock."""
 
-    bus: Any
+    bus: WordBus
     start: Signal
     interrupt: Signal
-    settings: Any
-    control: Any
-    results: Any
-    outside: Any
+    settings: SettingsPort
+    control: ControlPort
+    results: ResultsPort
+    outside: OutsidePort
 
     def __init__(self, registers: RegisterMap, defaults: Settings) -> None:
         self._registers, self._defaults = registers, defaults
@@ -74,7 +84,7 @@ class RegisterFile(wiring.Component):
     def _add_tables(self, m: Module, decoder: Decoder) -> None:
         registers, word = self._registers, self.bus.w_data
 
-        def connect(port: Any, name: str, chosen: Any = 1) -> None:
+        def connect(port: WritePort, name: str, chosen: Any = 1) -> None:
             m.d.comb += [
                 port.en.eq(Mux(decoder.written(name), chosen, 0)),
                 port.addr.eq(decoder.index(name)),
@@ -137,23 +147,23 @@ class RegisterFile(wiring.Component):
 
         decoder.shows("iteration", results.iteration)
         if "probes" in self._registers:
-            probes = results.tossed_probes
+            probes = results.coin_probes
             decoder.shows("probes", Mux(decoder.index("probes"), probes[32:], probes[:32]))
         decoder.reads_through("best", results.best)
         return {Status.DONE: done, Status.REACHED: reached}
 
     def _add_trace(self, m: Module, decoder: Decoder) -> None:
         machine, trace, word = self._registers.machine, self.results.trace, self.bus.w_data
-        seat = Cat(trace.addr.local, trace.addr.round, trace.addr.part)
-        m.d.comb += seat.eq(decoder.stored("trace_select", len(seat)))
+        particle = Cat(trace.addr.local, trace.addr.round, trace.addr.part)
+        m.d.comb += particle.eq(decoder.stored("trace_select", len(particle)))
         round_at = len(trace.addr.local)
         part_at = round_at + len(trace.addr.round)
-        seated = (
+        exists = (
             at_most(word[:round_at], machine.slots_per_round - 1)
             & at_most(word[round_at:part_at], machine.rounds - 1)
             & at_most(word[part_at:], machine.built_parts - 1)
         )
-        decoder.refuses("trace_select", ~seated)
+        decoder.refuses("trace_select", ~exists)
         decoder.reads_through("trace", trace)
 
     def _add_mailbox(self, m: Module, decoder: Decoder) -> dict[Status, Value]:

@@ -1,12 +1,25 @@
 """Wishbone to the word bus."""
 
-from typing import Any
+from typing import Any, Protocol
 
 from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.buses.word import word_bus
+from spso.hdl.buses.word import WordBus, word_bus
+from spso.hdl.primitives.ports import Port
+
+
+class Wishbone(Port, Protocol):
+    cyc: Signal
+    stb: Signal
+    we: Signal
+    adr: Signal
+    sel: Signal
+    dat_w: Signal
+    dat_r: Signal
+    ack: Signal
+    err: Signal
 
 
 class WishboneBridge(wiring.Component):
@@ -16,8 +29,8 @@ class WishboneBridge(wiring.Component):
     abandons may still be carried out, but its reply never ends a later one.
     """
 
-    wb: Any
-    bus: Any
+    wb: Wishbone
+    bus: WordBus
 
     def __init__(self, address_width: int) -> None:
         wb = {"cyc": Out(1), "stb": Out(1), "we": Out(1), "adr": Out(address_width), "sel": Out(4)}

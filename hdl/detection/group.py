@@ -1,121 +1,147 @@
-"""Group bests: decides each swarm's `g` and its next move, and copies `g` out of its owner."""
+"""Group bests: decides each swarm's `g` and its next state, and copies `g` out of its owner."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from amaranth import Cat, Module, Signal, Value
-from amaranth.lib import wiring
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.detection import hybrid
-from spso.hdl.detection.personal import outcome_layout
-from spso.hdl.detection.rank import score_layout
-from spso.hdl.detection.timing import DetectionTiming
+from spso.hdl.detection.exchange import NewKey
+from spso.hdl.detection.personal import Candidate, Outcome
+from spso.hdl.detection.rank import RankedScore, key_width
 from spso.hdl.detection.tournament import tournament
+from spso.hdl.detection.update import SwarmUpdate
+from spso.hdl.methods.interface import MethodLogic
 from spso.hdl.primitives import channels
+from spso.hdl.primitives.channels import Channel, SwarmState, channel
 from spso.hdl.primitives.delay import delayed
+from spso.hdl.primitives.dry_run import TimedComponent
 from spso.hdl.primitives.logic import registered, select
 from spso.hdl.primitives.ram import Ram, spare_stage
-from spso.spec.machine import Machine
+from spso.hdl.primitives.timeline import Timed
 
 
-class GroupBest(wiring.Component):
-    """Serves the swarms of one group of parts. Its times are those of `DetectionTiming`.
+class GroupTiming(NamedTuple):
+    winner: int  # clocks from `closed` until the winner is compared with `g`
+    state: int  # and until the new state is sent
+    readback: int  # from `row_address` to `word`, less the time within the part
 
-    `winner` is the best new score of the round, and `word` streams the point that has it.
+
+class GroupBest(TimedComponent[GroupTiming]):
+    """Serves the swarms of one group of parts, whose `outcomes` stand still from `closed`.
+
+    `winner` is the best new score of the round. `word` streams the point that has it, as
+    `row_address` asks for its coordinates and `copying` names those that arrive.
     """
 
     closed: Signal
-    outcomes: Any
-    reach: Signal
-    row: Signal
-    copying: Any
-    recall: Any
-    recalled: Any
-    winner: Any
+    outcomes: list[Outcome]
+    iteration_state: data.View
+    row_address: Signal
+    copying: Channel[Signal]
+    readback: channels.Readback
+    readback_words: list[Signal]
+    winner: RankedScore
     word: Signal
-    advice: Any
-    group_best: Any
-    new_key: Any
+    swarm_state: Channel[channels.NewState]
+    group_best: Channel[channels.NewBest]
+    new_key: Channel[NewKey]
 
-    def __init__(self, machine: Machine, timing: DetectionTiming) -> None:
-        self._machine, self._timing = machine, timing
-        self._key = score_layout(machine)["key"].shape
+    def __init__(self, logic: MethodLogic) -> None:
+        self._logic = logic
+        self._machine = machine = logic.machine
+        variables = machine.search.variables
         super().__init__(
             {
                 "closed": In(1),
-                "outcomes": In(outcome_layout(machine)).array(machine.group_size),
-                "reach": In(channels.guidance(machine)["shrink"].shape),
-                "row": In(range(machine.search.variables * machine.slots)),
-                "copying": In(channels.channel(coordinate=range(machine.search.variables))),
-                "recall": Out(channels.recall(machine)),
-                "recalled": In(32).array(machine.group_size),
-                "winner": Out(score_layout(machine)),
+                "outcomes": In(Outcome.layout(machine)).array(machine.group_size),
+                "iteration_state": In(data.StructLayout(dict(logic.iteration_state))),
+                "row_address": In(range(variables * machine.slots)),
+                "copying": In(stream.Signature(range(variables), always_ready=True)),
+                "readback": Out(channels.Readback.layout(machine)),
+                "readback_words": In(32).array(machine.group_size),
+                "winner": Out(RankedScore.layout(machine)),
                 "word": Out(32),
-                "advice": Out(channels.advice(machine)),
-                "group_best": Out(channels.group_bests(machine)),
-                "new_key": Out(channels.channel(round=range(machine.rounds), key=self._key)),
+                "swarm_state": Out(logic.state_channel),
+                "group_best": Out(channel(channels.NewBest, machine)),
+                "new_key": Out(channel(NewKey, machine)),
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
-        m = Module()
-        machine, timing, outcome = self._machine, self._timing, self.outcomes[0]
-        leaders = [each.leader for each in self.outcomes]
-        winner, member = tournament(m, leaders, lambda each: Cat(each.slot, each.score.key))
-        m.d.comb += self.winner.eq(winner.score)
+    def build(self, m: Module) -> GroupTiming:
+        machine, outcome = self._machine, self.outcomes[0]
+        candidates = [each.best for each in self.outcomes]
+        winner, member = tournament(m, candidates, lambda each: Cat(each.slot, each.score.key))
+        key = winner.map(lambda winner: winner.score.key)
+        m.d.comb += self.winner.eq(winner.value.score)
 
-        compared = delayed(m, self.closed, timing.group_winner, reset=True)
-        decided = delayed(m, compared, 1, reset=True)
-        wins = Signal(reset_less=True)
-        key = self._record(m, "keys", decided & wins, winner.score.key)
-        with m.If(compared):
-            m.d.sync += wins.eq(outcome.fresh | (winner.score.key < key))
-        news = self.new_key.payload
-        m.d.comb += [news.round.eq(outcome.round), news.key.eq(winner.score.key)]
-        m.d.comb += self.new_key.valid.eq(decided & wins)
+        new_key = self.new_key.payload
+        last_key = self._record(m, "keys", key_width(machine), self.new_key.valid, new_key.key)
+        compared = max(key.cycle, last_key.cycle)
+        wins = Timed(outcome.scattered | (key.value < last_key.value), compared)
+        wins = wins.registered(m, en=self._after(m, compared))
+        m.d.comb += [
+            self.new_key.valid.eq(self._after(m, wins.cycle) & wins.value),
+            new_key.round.eq(outcome.round),
+            new_key.key.eq(key.value),
+        ]
+        state = self._update_state(m, key, wins, member, winner.value.slot)
+        return GroupTiming(compared, state, self._copy(m, winner.value, member, wins.value))
 
-        owner = Signal(channels.guidance(machine))
-        m.d.comb += [owner.owner_member.eq(member), owner.owner_slot.eq(winner.slot)]
-        self._advise(m, decided, wins, winner.score.key, owner)
+    def _update_state(self, m: Module, key: Timed, wins: Timed, member: Value, slot: Value) -> int:
+        """Returns the cycle on which the new state is sent."""
+        logic, outcome = self._logic, self.outcomes[0]
+        new = SwarmState.signal(self._machine, **logic.swarm_state, **logic.private_state)
+        settled = Signal()
+        last = self._record(m, "states", new.shape(), settled, new)
+        improved = Timed(Cat(each.owner_improved for each in self.outcomes).any(), 0).registered(m)
+        update = SwarmUpdate(m, last, Timed(outcome.scattered, 0), key, wins, improved)
+        fields = logic.update(update)
+        cycle = max(each.cycle for each in (wins, *fields.values()))
+        m.d.comb += [
+            new.owner_member.eq(Mux(wins.value, member, last.value.owner_member)),
+            new.owner_slot.eq(Mux(wins.value, slot, last.value.owner_slot)),
+            *(
+                new[name].eq(fields[name].value)
+                for name in {**logic.swarm_state, **logic.private_state}
+            ),
+            settled.eq(self._after(m, cycle)),
+        ]
 
-        stage = spare_stage(machine.depth)
-        where: Any = Signal(self.recall.shape())
-        m.d.comb += [where.place.eq(winner.place), where.address.eq(self.row + winner.slot)]
+        sent = self.swarm_state.payload
+        for name, _ in sent.state.shape():
+            source = self.iteration_state if name in logic.iteration_state else new
+            m.d.comb += sent.state[name].eq(registered(m, source[name]))
+        valid = Timed(settled, cycle, pulse=True).registered(m)
+        m.d.comb += [sent.round.eq(outcome.round), self.swarm_state.valid.eq(valid.value)]
+        return valid.cycle
+
+    def _copy(self, m: Module, winner: Candidate, member: Value, wins: Value) -> int:
+        """Returns the clocks that it adds on the way to the part and back."""
+        stage = spare_stage(self._machine.depth)
+        where = channels.Readback.signal(self._machine)
+        m.d.comb += [where.place.eq(winner.place), where.address.eq(self.row_address + winner.slot)]
+        asked = Timed(where, 0).registered(m, stage)
+        word = Timed(select(member, self.readback_words), asked.cycle).registered(m, stage)
         copy = self.group_best.payload
         m.d.comb += [
-            self.recall.eq(registered(m, where, stage)),
-            self.word.eq(registered(m, select(member, self.recalled), stage)),
+            self.readback.eq(asked.value),
+            self.word.eq(word.value),
             self.group_best.valid.eq(self.copying.valid & wins),
-            copy.coordinate.eq(self.copying.payload.coordinate),
-            copy.round.eq(outcome.round),
+            copy.coordinate.eq(self.copying.payload),
+            copy.round.eq(self.outcomes[0].round),
             copy.g.eq(self.word),
         ]
-        return m
+        return word.cycle
 
-    def _advise(self, m: Module, decided: Value, wins: Value, key: Value, owner: Any) -> None:
-        name, outcome = self._machine.search.method.name, self.outcomes[0]
-        guidance: Any = Signal(owner.shape())
-        due = delayed(m, decided, self._timing.advice - self._timing.group_winner - 2, reset=True)
-        if name == "hybrid":
-            state = Signal(hybrid.state_layout(owner.shape(), self._key))
-            last = self._record(m, "states", due, state)
-            won = registered(m, Cat(each.probe_won for each in self.outcomes).any())
-            hybrid.steer(m, state, last, outcome.fresh, won, wins, key, owner)
-            m.d.comb += guidance.eq(state.guidance)
-        else:
-            m.d.comb += [guidance.eq(owner), guidance.shrink.eq(self.reach)]
-            due &= wins | (name == "salp")  # which has no use for the owner
-        m.d.sync += self.advice.valid.eq(due)
-        m.d.comb += [
-            self.advice.payload.round.eq(outcome.round),
-            self.advice.payload.guidance.eq(registered(m, guidance)),
-        ]
+    def _after(self, m: Module, cycle: int) -> Value:
+        return delayed(m, self.closed, cycle, reset=True)
 
-    def _record(self, m: Module, name: str, en: Value, value: Any) -> Any:
+    def _record(self, m: Module, name: str, shape: Any, en: Value, value: Any) -> Timed:
         """What was last written for the swarm of this round."""
-        machine, turn = self._machine, self.outcomes[0].round
+        machine, round_ = self._machine, self.outcomes[0].round
         if machine.rounds == 1:
-            return registered(m, value, en=en)
-        table = Ram(m, name, value.shape(), machine.rounds, machine.depth)
-        table.write(en, turn, value)
-        return table.read(turn)
+            return Timed(registered(m, value, en=en), 0)
+        table = Ram(m, name, shape, machine.rounds, machine.depth)
+        table.write(en, round_, value)
+        return Timed(table.read(round_), table.latency)

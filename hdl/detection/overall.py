@@ -1,87 +1,92 @@
 """The overall best, kept apart from the swarms, and the snapshot of it that the host reads."""
 
-from typing import Any
+from typing import NamedTuple
 
 from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import wiring
+from amaranth.lib import stream
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.detection.rank import decode, score_layout
-from spso.hdl.detection.timing import RESULT_WORDS, DetectionTiming
+from spso.hdl.detection.rank import RankedScore, decode, key_width
 from spso.hdl.detection.tournament import tournament
-from spso.hdl.primitives import channels
+from spso.hdl.primitives.channels import Channel
 from spso.hdl.primitives.delay import delayed
+from spso.hdl.primitives.dry_run import TimedComponent
 from spso.hdl.primitives.logic import registered, select
-from spso.hdl.primitives.ports import read_port
+from spso.hdl.primitives.ports import RESULT_WORDS, ReadPort, best_port
 from spso.hdl.primitives.ram import Ram, spare_stage
+from spso.hdl.primitives.timeline import Timed
 from spso.spec.machine import Machine
 
 
-class OverallBest(wiring.Component):
+class OverallTiming(NamedTuple):
+    decided: int  # clocks from `closed` until it knows whether the best improves
+    stored: int  # from `copying` to `stored`
+
+
+class OverallBest(TimedComponent[OverallTiming]):
     """Keeps the best point in one of three banks: being written, published, or held for the host.
 
-    The snapshot follows the published bank a clock behind, except while `hold` is high.
+    The groups' `winners` stand still from `arrival` clocks after `closed`. `copying` numbers the
+    words of a result as they stream by. The snapshot follows the published bank a clock behind,
+    except while `hold` is high.
     """
 
     closed: Signal
-    winners: Any
-    words: Any
-    copying: Any
+    winners: list[RankedScore]
+    words: list[Signal]
+    copying: Channel[Signal]
     publish: Signal
     hold: Signal
-    best: Any
+    best: ReadPort[Signal]
     key: Signal
-    stored: Any
+    stored: Channel[Signal]
 
-    def __init__(self, machine: Machine, timing: DetectionTiming) -> None:
-        self._machine, self._timing = machine, timing
+    def __init__(self, machine: Machine, arrival: int) -> None:
+        self._machine, self._arrival = machine, arrival
         self._length = length = machine.search.variables + RESULT_WORDS
         super().__init__(
             {
                 "closed": In(1),
-                "winners": In(score_layout(machine)).array(machine.groups),
+                "winners": In(RankedScore.layout(machine)).array(machine.groups),
                 "words": In(32).array(machine.groups),
-                "copying": In(channels.channel(index=range(length))),
+                "copying": In(stream.Signature(range(length), always_ready=True)),
                 "publish": In(1),
                 "hold": In(1),
-                "best": In(read_port(range(length))),
-                "key": Out(score_layout(machine)["key"].shape),
-                "stored": Out(channels.channel(index=range(length), word=32)),
+                "best": In(best_port(machine)),
+                "key": Out(key_width(machine)),
+                "stored": Out(stream.Signature(32, always_ready=True)),
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
-        m = Module()
+    def build(self, m: Module) -> OverallTiming:
         machine, stage = self._machine, spare_stage(self._machine.depth)
-        winner, group = tournament(m, self.winners, lambda score: score.key)
-        compared = delayed(m, self.closed, self._timing.overall_winner, reset=True)
+        winner, group = tournament(m, self.winners, lambda score: score.key, self._arrival)
+        compared = Timed(self.closed, 0, pulse=True).registered(m, winner.cycle)
+        decided = compared.registered(m)
         empty, improves, changed = Signal(init=1), Signal(), Signal()
-        record = registered(m, winner, en=delayed(m, compared, 1, reset=True) & improves)
+        record: RankedScore = registered(m, winner.value, en=decided.value & improves)
         m.d.comb += self.key.eq(record.key)
-        with m.If(compared):
-            m.d.sync += [improves.eq(empty | (winner.key < record.key)), empty.eq(0)]
+        with m.If(compared.value):
+            m.d.sync += [improves.eq(empty | (winner.value.key < record.key)), empty.eq(0)]
 
-        index, variables = self.copying.payload.index, machine.search.variables
+        index, variables = self.copying.payload, machine.search.variables
         value, violation = (registered(m, word, stage) for word in decode(machine, record))
         word = Mux(
             index < variables, select(group, self.words), Mux(index == variables, value, violation)
         )
-        stored = self.stored.payload
-        m.d.comb += [
-            self.stored.valid.eq(delayed(m, self.copying.valid & improves, stage, reset=True)),
-            stored.index.eq(registered(m, index, stage)),
-            stored.word.eq(registered(m, word, stage)),
-        ]
+        stores = Timed(self.copying.valid & improves, 0, pulse=True).registered(m, stage)
+        m.d.comb += self.stored.valid.eq(stores.value)
+        m.d.comb += self.stored.payload.eq(registered(m, word, stage))
 
         working, published, held = Signal(2, init=1), Signal(2), Signal(2)
         banks = Ram(m, "banks", 32, 4 * self._length, machine.depth)
-        banks.write(self.stored.valid, Cat(working, stored.index), stored.word)
+        banks.write(stores.value, Cat(working, registered(m, index, stage)), self.stored.payload)
         next_held = Mux(self.hold, held, published)
-        m.d.sync += [held.eq(next_held), changed.eq((changed | self.stored.valid) & ~self.publish)]
+        m.d.sync += [held.eq(next_held), changed.eq((changed | stores.value) & ~self.publish)]
         with m.If(self.publish & changed):
             m.d.sync += [published.eq(working), working.eq(3 - working - next_held)]
         m.d.comb += [
             self.best.data.eq(banks.read(Cat(held, self.best.addr))),
             self.best.valid.eq(delayed(m, self.best.en, banks.latency)),
         ]
-        return m
+        return OverallTiming(decided.cycle, stores.cycle)

@@ -1,135 +1,130 @@
 """Personal bests: the detection unit's slice for one part."""
 
-from typing import Any
+from typing import Annotated, NamedTuple
 
-from amaranth import Module, Mux, Signal
-from amaranth.lib import data, wiring
+from amaranth import Const, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.detection.rank import encode, score_layout
+from spso.hdl.detection.rank import RankedScore, encode, key_width
+from spso.hdl.methods.interface import MethodLogic
 from spso.hdl.primitives import channels
+from spso.hdl.primitives.channels import Channel, Flag, channel
 from spso.hdl.primitives.delay import delayed
+from spso.hdl.primitives.dry_run import TimedComponent
 from spso.hdl.primitives.logic import registered
-from spso.hdl.primitives.ram import Ram, read_latency, spare_stage
-from spso.spec.machine import Machine
+from spso.hdl.primitives.payload import Payload
+from spso.hdl.primitives.ram import Ram, spare_stage
+from spso.hdl.primitives.timeline import Timed
 
 
-def candidate_layout(machine: Machine) -> data.StructLayout:
+class Candidate(Payload):
     """A score, and where its point is."""
-    where = {"place": 1, "slot": range(machine.slots)}
-    return data.StructLayout({"score": score_layout(machine), **where})
+
+    score: Annotated[RankedScore, RankedScore.layout]
+    place: Flag
+    slot: channels.Slot
 
 
-def outcome_layout(machine: Machine) -> data.StructLayout:
-    return data.StructLayout(
-        {
-            "leader": candidate_layout(machine),
-            "round": range(machine.rounds),
-            "fresh": 1,  # the swarm was scattered
-            "probe_won": 1,  # the owner of `g` improved
-        }
-    )
+class Outcome(Payload):
+    """What one part's particles achieved in a round."""
+
+    best: Annotated[Candidate, Candidate.layout]
+    round: channels.RoundIndex
+    scattered: Flag
+    owner_improved: Flag  # the owner of `g` is in this part, and improved its `p`
 
 
-def mark_latency(machine: Machine) -> int:
-    """Clocks from a score to its mark."""
-    return read_latency(machine.depth) + 1
+class PersonalTiming(NamedTuple):
+    mark: int  # clocks from a score to its mark
+    outcome: int  # from a round's closing score to `closed`
 
 
-def round_latency(machine: Machine) -> int:
-    """Clocks from a round's closing score to its outcome."""
-    return mark_latency(machine) + (machine.rounds > 1)
-
-
-class PersonalBests(wiring.Component):
+class PersonalBests(TimedComponent[PersonalTiming]):
     """Compares each score with its particle's best, and keeps the best new score of the round.
 
     `closed` pulses when `outcome` holds that of a whole round.
     """
 
-    scores: Any
-    advice: Any
-    marks: Any
+    scores: Channel[channels.Score]
+    swarm_state: Channel[channels.NewState]
+    marks: Channel[channels.NewMark]
     closed: Signal
-    outcome: Any
+    outcome: Outcome
 
-    def __init__(self, machine: Machine, part: int) -> None:
-        self._machine, self._part = machine, part
+    def __init__(self, logic: MethodLogic, part: int) -> None:
+        self._logic, self._machine, self._part = logic, logic.machine, part
         super().__init__(
             {
-                "scores": In(channels.scores(machine)),
-                "advice": In(channels.advice(machine)),
-                "marks": Out(channels.marks(machine)),
+                "scores": In(channel(channels.Score, logic.machine)),
+                "swarm_state": In(logic.state_channel),
+                "marks": Out(channel(channels.NewMark, logic.machine)),
                 "closed": Out(1),
-                "outcome": Out(outcome_layout(machine)),
+                "outcome": Out(Outcome.layout(logic.machine)),
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
-        m = Module()
+    def build(self, m: Module) -> PersonalTiming:
         machine, part, arriving = self._machine, self._part, self.scores.payload
-        keys = Ram(m, "keys", score_layout(machine)["key"].shape, machine.slots, machine.depth)
+        keys = Ram(m, "keys", key_width(machine), machine.slots, machine.depth)
         places = Ram(m, "places", 1, machine.slots, machine.depth)
         best_key, best_place = keys.read(arriving.slot), places.read(arriving.slot)
 
-        # The score is ranked while its particle's best is being read.
-        stage = spare_stage(machine.depth)
-        near = registered(m, arriving, stage)
+        # The score is ranked in the last clock of the time that its particle's best takes to read.
+        compared = keys.latency
+        near: channels.Score = delayed(m, arriving, compared - 1)
         live = (near.local < machine.particles_of(part)) & (near.round < machine.rounds_of(part))
-        score = registered(m, encode(m, machine, near.value, near.violation, live))
-        label, live, opens = (
-            registered(m, near),
-            registered(m, live),
-            registered(m, near.local == 0),
-        )
-        scatter, owns = self._recall_advice(m, label)
-        fresh = label.first | scatter
-        valid = delayed(m, self.scores.valid & ~arriving.of_probe, keys.latency, reset=True)
+        score: RankedScore = registered(m, encode(m, machine, near.value, near.violation, live))
+        label: channels.Score = registered(m, near)
+        live, opens = registered(m, live), registered(m, near.local == 0)
+        scatters, owns = self._read_state(m, label)
+        scattered = label.first | scatters
+        valid = delayed(m, self.scores.valid & ~arriving.of_probe, compared, reset=True)
 
-        improved = fresh | (score.key < best_key) | (machine.search.method.name == "salp")
-        place = ~best_place & ~fresh  # where the move put this point
+        improved = scattered | (score.key < best_key) | (not machine.search.traits.keeps_bests)
+        place = ~best_place & ~scattered  # where the move put this point
         # The comparison leaves no time to write, and the next read is an iteration away.
-        news = valid & live & improved, label.slot, score.key, place
-        stores, slot, key, new_place = (registered(m, each, stage) for each in news)
+        write = valid & live & improved, label.slot, score.key, place
+        stores, slot, key, new_place = (registered(m, w, spare_stage(machine.depth)) for w in write)
         keys.write(stores, slot, key)
         places.write(stores, slot, new_place)
 
-        mark: Any = Signal(self.marks.payload.shape())
+        new = channels.NewMark.signal(machine)
+        marked = Timed(valid & live, compared, pulse=True).registered(m)
         m.d.comb += [
-            mark.slot.eq(label.slot),
-            mark.parity.eq(label.parity),
-            mark.mark.best.eq(Mux(improved, place, best_place)),
-            mark.mark.improved.eq(improved),
-            self.marks.payload.eq(registered(m, mark)),
+            new.slot.eq(label.slot),
+            new.parity.eq(label.parity),
+            new.mark.best.eq(Mux(improved, place, best_place)),
+            new.mark.improved.eq(improved),
+            self.marks.payload.eq(registered(m, new)),
+            self.marks.valid.eq(marked.value),
         ]
-        m.d.sync += self.marks.valid.eq(valid & live)
 
-        running: Any = Signal(self.outcome.shape(), reset_less=True)
-        leader = running.leader
-        with m.If(valid & (opens | (score.key < leader.score.key))):
-            m.d.sync += [leader.score.eq(score), leader.place.eq(place), leader.slot.eq(label.slot)]
+        running = Outcome.signal(machine, reset_less=True)
+        best = running.best
+        with m.If(valid & (opens | (score.key < best.score.key))):
+            m.d.sync += [best.score.eq(score), best.place.eq(place), best.slot.eq(label.slot)]
         with m.If(valid):
-            m.d.sync += [running.round.eq(label.round), running.fresh.eq(fresh)]
-            m.d.sync += running.probe_won.eq((running.probe_won & ~opens) | (owns & improved))
+            m.d.sync += [running.round.eq(label.round), running.scattered.eq(scattered)]
+            m.d.sync += running.owner_improved.eq(running.owner_improved & ~opens | owns & improved)
 
-        closing = self.scores.valid & arriving.closing
-        closing = delayed(m, closing, mark_latency(machine), reset=True)
-        overlaps = machine.rounds > 1  # then the next round follows at once
+        closing = Timed(self.scores.valid & arriving.closing, 0, pulse=True)
+        closing = closing.registered(m, marked.cycle)
+        copies = int(machine.rounds > 1)  # the next round may follow at once
+        closed = closing.registered(m, copies)
         m.d.comb += [
-            self.outcome.eq(registered(m, running, overlaps, en=closing)),
-            self.closed.eq(delayed(m, closing, int(overlaps), reset=True)),
+            self.outcome.eq(registered(m, running, copies, en=closing.value)),
+            self.closed.eq(closed.value),
         ]
-        return m
+        return PersonalTiming(marked.cycle, closed.cycle)
 
-    def _recall_advice(self, m: Module, label: Any) -> tuple[Any, Any]:
-        """Whether this swarm was told to scatter, and whether this particle owned its `g`."""
-        machine, news = self._machine, self.advice.payload
-        if machine.search.method.name != "hybrid":
-            return 0, 0
-        guidance = Ram(m, "guidance", news.guidance.shape(), machine.rounds, machine.depth)
-        guidance.write(self.advice.valid, news.round, news.guidance)
-        told = guidance.read(self.scores.payload.round)
-        owns = (told.owner_member == self._part % machine.group_size) & (
-            told.owner_slot == label.slot
-        )
-        return told.scatter, owns
+    def _read_state(self, m: Module, label: channels.Score) -> tuple[Value, Value]:
+        """Whether this swarm's state made it scatter, and whether this particle owned its `g`."""
+        machine, fields, new = self._machine, self._logic.swarm_state, self.swarm_state.payload
+        if not (fields or self._logic.private_state):
+            return Const(0), Const(0)
+        states = Ram(m, "swarm_states", new.state.shape(), machine.rounds, machine.depth)
+        states.write(self.swarm_state.valid, new.round, new.state)
+        state: channels.SwarmState = states.read(self.scores.payload.round)
+        owns = state.owner_member == self._part % machine.group_size
+        owns &= state.owner_slot == label.slot
+        return state["scatter"] if "scatter" in fields else Const(0), owns

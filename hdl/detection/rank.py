@@ -1,23 +1,30 @@
 """The order of scores, as an unsigned key: lower is better."""
 
-from typing import Any
+from typing import Annotated
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
-from amaranth.lib import data
 
 from spso.hdl.arithmetic.fields import Float
+from spso.hdl.primitives.payload import Payload
 from spso.spec.machine import Machine
 
 
-def score_layout(machine: Machine) -> data.StructLayout:
+def key_width(machine: Machine) -> int:
+    return 32 + machine.search.constrained
+
+
+class RankedScore(Payload):
     """A key, and what else it takes to recover the score.
 
     Feasible points rank by value, infeasible ones after them by violation, and all others as all
     ones. Without constraints the key holds the value itself, unless that is an infinity or NaN.
     """
-    if machine.search.constrained:
-        return data.StructLayout({"key": 33, "value": 32, "violation": 32})
-    return data.StructLayout({"key": 32, "sign": 1, "nan": 1})
+
+    key: Annotated[Signal, key_width]
+    value: Annotated[Signal, lambda machine: 32 * machine.search.constrained]
+    violation: Annotated[Signal, lambda machine: 32 * machine.search.constrained]
+    sign: Annotated[Signal, lambda machine: 1 - machine.search.constrained]
+    nan: Annotated[Signal, lambda machine: 1 - machine.search.constrained]
 
 
 def ordered(value: Value) -> Value:
@@ -26,8 +33,8 @@ def ordered(value: Value) -> Value:
     return Cat(value[:31] ^ negative.replicate(31), ~negative)
 
 
-def encode(m: Module, machine: Machine, value: Value, violation: Value, live: Value) -> Any:
-    score = Signal(score_layout(machine))
+def encode(m: Module, machine: Machine, value: Value, violation: Value, live: Value) -> RankedScore:
+    score = RankedScore.signal(machine)
     key, last = ordered(value), Float(value).special | ~live
     if machine.search.constrained:
         key = Mux(violation.any(), Cat(violation, 1), key)
@@ -39,7 +46,7 @@ def encode(m: Module, machine: Machine, value: Value, violation: Value, live: Va
     return score
 
 
-def decode(machine: Machine, score: Any) -> tuple[Value, Value]:
+def decode(machine: Machine, score: RankedScore) -> tuple[Value, Value]:
     """The value in the user's sense, with zero as +0, and the violation."""
     if machine.search.constrained:
         value, violation = score.value, score.violation

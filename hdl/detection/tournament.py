@@ -5,28 +5,29 @@ from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
-from spso.hdl.primitives.logic import registered
+from spso.hdl.primitives.timeline import Timed
 from spso.spec.integers import index_width
 
 
-def tournament_latency(entrants: int) -> int:
-    return 2 * index_width(entrants)
-
-
 def tournament(
-    m: Module, candidates: Sequence[Any], order: Callable[[Any], Value]
-) -> tuple[Any, Value]:
-    """The candidate with the lowest `order`, the first among equals, and its index."""
+    m: Module, candidates: Sequence[Any], order: Callable[[Any], Value], cycle: int = 0
+) -> tuple[Timed, Value]:
+    """The candidate with the lowest `order`, the first among equals, and its index.
+
+    The candidates are there from `cycle`, and the index is there with the winner.
+    """
     width = index_width(len(candidates))
     field = [(candidate, Value.cast(Const(i, width))) for i, candidate in enumerate(candidates)]
     while len(field) > 1:
-        winners = []
+        winners, begins = [], cycle
         for (left, left_index), (right, right_index) in zip(field[::2], field[1::2], strict=False):
-            upset = registered(m, order(right) < order(left))
+            right_wins = Timed(order(right) < order(left), begins).registered(m)
             winner, index = Signal(left.shape(), reset_less=True), Signal(width, reset_less=True)
             m.d.sync += Cat(winner, index).eq(
-                Mux(upset, Cat(right, right_index), Cat(left, left_index))
+                Mux(right_wins.value, Cat(right, right_index), Cat(left, left_index))
             )
             winners.append((winner, index))
+            cycle = right_wins.cycle + 1
         field = winners + field[2 * len(winners) :]
-    return field[0]
+    [(winner, index)] = field
+    return Timed(winner, cycle), index

@@ -7,43 +7,36 @@ from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.detection.crossover import Crossover
 from spso.hdl.detection.end_condition import EndCondition
+from spso.hdl.detection.exchange import Exchange
 from spso.hdl.detection.group import GroupBest
 from spso.hdl.detection.overall import OverallBest
 from spso.hdl.detection.personal import PersonalBests
-from spso.hdl.detection.reach import reach
-from spso.hdl.detection.timing import RESULT_WORDS, DetectionTiming
+from spso.hdl.detection.plan import DetectionPlan
+from spso.hdl.methods.catalog import logic_of
 from spso.hdl.primitives import channels
+from spso.hdl.primitives.channels import Channel, channel
 from spso.hdl.primitives.delay import delayed
 from spso.hdl.primitives.logic import cleared, forward, registered
-from spso.hdl.primitives.ports import read_port
+from spso.hdl.primitives.ports import RESULT_WORDS, ReadPort, best_port, results_port
 from spso.spec.machine import Machine
-
-
-def overlaps(machine: Machine) -> bool:
-    """Whether a swarm may move on before the others have finished the iteration.
-
-    Not if they exchange food, nor if the extra evaluations at the end could be seen from outside.
-    """
-    return machine.search.graph is not None and machine.search.method.name != "salp"
 
 
 class DetectionUnit(wiring.Component):
     """Takes scores, tells the swarm unit what has improved, and lets it go on with `credits`.
 
-    The snapshot (`best`, `iteration`, `tossed_probes`) changes when `progress` pulses.
+    The snapshot (`best`, `iteration`, `total_coin_probes`) changes when `progress` pulses.
     """
 
     clear: Signal
     active: Signal
-    scores: Any
-    marks: Any
-    recalls: Any
-    recalled: Any
-    advice: Any
-    group_bests: Any
-    swarm_words: Any
+    scores: list[Channel[channels.Score]]
+    marks: list[Channel[channels.NewMark]]
+    readbacks: list[channels.Readback]
+    readback_words: list[Signal]
+    swarm_states: list[Channel[channels.NewState]]
+    group_bests: list[Channel[channels.NewBest]]
+    swarm_words: list[Channel[channels.SwarmWord]]
     credits: Signal
     target: Signal
     iterations: Signal
@@ -53,27 +46,27 @@ class DetectionUnit(wiring.Component):
     reached: Signal
     paused: Signal
     progress: Signal
-    tossed: Signal
+    coin_probes: Signal
     hold: Signal
-    best: Any
+    best: ReadPort[Signal]
     iteration: Signal
-    tossed_probes: Signal
+    total_coin_probes: Signal
 
-    def __init__(self, machine: Machine, timing: DetectionTiming) -> None:
-        self._machine, self._timing = machine, timing
+    def __init__(self, machine: Machine, plan: DetectionPlan) -> None:
+        self._machine, self._plan, self._logic = machine, plan, logic_of(machine)
         parts, groups, search = machine.built_parts, machine.groups, machine.search
-        self.overall = OverallBest(machine, timing)
+        self.overall = OverallBest(machine, plan.group_winner)
         super().__init__(
             {
                 "clear": In(1),
                 "active": In(1),
-                "scores": In(channels.scores(machine)).array(parts),
-                "marks": Out(channels.marks(machine)).array(parts),
-                "recalls": Out(channels.recall(machine)).array(groups),
-                "recalled": In(32).array(parts),
-                "advice": Out(channels.advice(machine)).array(groups),
-                "group_bests": Out(channels.group_bests(machine)).array(groups),
-                "swarm_words": In(channels.swarm_words(machine)).array(groups),
+                "scores": In(channel(channels.Score, machine)).array(parts),
+                "marks": Out(channel(channels.NewMark, machine)).array(parts),
+                "readbacks": Out(channels.Readback.layout(machine)).array(groups),
+                "readback_words": In(32).array(parts),
+                "swarm_states": Out(self._logic.state_channel).array(groups),
+                "group_bests": Out(channel(channels.NewBest, machine)).array(groups),
+                "swarm_words": In(channel(channels.SwarmWord, machine)).array(groups),
                 "credits": Out(range(machine.rounds + 1)),
                 "target": In(32),
                 "iterations": In(32),
@@ -83,98 +76,96 @@ class DetectionUnit(wiring.Component):
                 "reached": Out(1),
                 "paused": Out(1),
                 "progress": Out(1),
-                "tossed": In(range(search.swarms * search.particles + 1)),
+                "coin_probes": In(range(search.swarms * search.particles + 1)),
                 "hold": In(1),
-                "best": In(read_port(range(search.variables + RESULT_WORDS))),
+                "best": In(best_port(machine)),
                 "iteration": Out(32),
-                "tossed_probes": Out(48 * search.method.tosses),
+                "total_coin_probes": Out(results_port(machine).members["coin_probes"].shape),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         top, m = Module(), Module()
         top.submodules.bests = cleared(top, m, self.clear)
-        machine, timing, overall = self._machine, self._timing, self.overall
-        m.submodules.overall = overall
-        m.submodules.end = end = EndCondition(machine)
+        machine, logic = self._machine, self._logic
+        m.submodules.overall = self.overall
+        m.submodules.end = end = EndCondition(logic)
 
-        slices = [PersonalBests(machine, part) for part in range(machine.built_parts)]
+        slices = [PersonalBests(logic, part) for part in range(machine.built_parts)]
         for part, personal in enumerate(slices):
             top.submodules[f"personal{part}"] = cleared(top, personal, self.clear)
             forward(m, self.scores[part], personal.scores)
-            forward(m, self.advice[part // machine.group_size], personal.advice)
+            forward(m, self.swarm_states[part // machine.group_size], personal.swarm_state)
             forward(m, personal.marks, self.marks[part])
         closed = slices[0].closed & self.active
         groups = [self._group(m, index, slices) for index in range(machine.groups)]
+        m.d.comb += [group.iteration_state.eq(end.iteration_state) for group in groups]
         stored = self._copy(m, closed, groups)
 
         whole = stored & (slices[0].outcome.round == machine.rounds - 1)
-        if machine.search.method.name == "salp":
-            shrink = reach(m, machine, end.iteration, self.iterations, end.publish)
-            m.d.comb += [group.reach.eq(shrink) for group in groups]
-        if machine.search.elite:
-            whole = self._cross(m, whole, groups)
-        self._publish(m, whole & self.active, end, registered(m, self.tossed, en=closed))
+        if exchange := logic.exchange():
+            whole = self._exchange(m, exchange, whole, groups)
+        self._publish(m, whole & self.active, end, registered(m, self.coin_probes, en=closed))
 
-        early = ~self.stepping & overlaps(machine)
-        settled = delayed(m, closed, timing.settled, reset=True)
+        early = ~self.stepping & machine.overlaps
+        settled = delayed(m, closed, self._plan.settled, reset=True)
         m.d.comb += self.credits.eq(Mux(early, settled, Mux(end.proceed, machine.rounds, 0)))
         return top
 
     def _group(self, m: Module, index: int, slices: list[PersonalBests]) -> GroupBest:
-        spread = self._machine.group_size
-        m.submodules[f"group{index}"] = group = GroupBest(self._machine, self._timing)
-        for member, part in enumerate(range(index * spread, (index + 1) * spread)):
+        size = self._machine.group_size
+        m.submodules[f"group{index}"] = group = GroupBest(self._logic)
+        for member, part in enumerate(range(index * size, (index + 1) * size)):
             m.d.comb += group.outcomes[member].eq(slices[part].outcome)
-            m.d.comb += group.recalled[member].eq(self.recalled[part])
+            m.d.comb += group.readback_words[member].eq(self.readback_words[part])
         m.d.comb += [
-            group.closed.eq(slices[index * spread].closed),
-            self.recalls[index].eq(group.recall),
+            group.closed.eq(slices[index * size].closed),
+            self.readbacks[index].eq(group.readback),
             self.overall.winners[index].eq(group.winner),
             self.overall.words[index].eq(group.word),
         ]
-        forward(m, group.advice, self.advice[index])
+        forward(m, group.swarm_state, self.swarm_states[index])
         forward(m, group.group_best, self.group_bests[index])
         return group
 
     def _copy(self, m: Module, closed: Value, groups: list[GroupBest]) -> Value:
         """Streams the round's winning points to where they are kept; pulses when they are there."""
-        machine, timing, overall = self._machine, self._timing, self.overall
+        machine, plan, overall = self._machine, self._plan, self.overall
         variables = machine.search.variables
-        row = Signal.like(groups[0].row, reset_less=True)
-        m.d.sync += row.eq(Mux(delayed(m, closed, timing.recall - 1), 0, row + machine.slots))
+        row = Signal.like(groups[0].row_address, reset_less=True)
+        m.d.sync += row.eq(Mux(delayed(m, closed, plan.readback - 1), 0, row + machine.slots))
 
         copying, index = Signal(), Signal(range(variables + RESULT_WORDS))
         ends = index == variables + RESULT_WORDS - 1
-        m.d.sync += index.eq(Mux(ends, 0, index + copying))
-        m.d.sync += copying.eq(
-            delayed(m, closed, timing.group_best - 1, reset=True) | copying & ~ends
-        )
+        begins = delayed(m, closed, plan.group_best - 1, reset=True)
+        m.d.sync += [index.eq(Mux(ends, 0, index + copying)), copying.eq(begins | copying & ~ends)]
         for group in groups:
             m.d.comb += [
-                group.row.eq(row),
+                group.row_address.eq(row),
                 group.copying.valid.eq(copying & (index < variables)),
-                group.copying.payload.coordinate.eq(index),
+                group.copying.payload.eq(index),
             ]
         m.d.comb += [
             overall.closed.eq(closed),
             overall.copying.valid.eq(copying),
-            overall.copying.payload.index.eq(index),
+            overall.copying.payload.eq(index),
         ]
-        return delayed(m, ends, timing.overall_best - timing.group_best + 1, reset=True)
+        return delayed(m, ends, plan.overall_best - plan.group_best + 1, reset=True)
 
-    def _cross(self, m: Module, start: Value, groups: list[GroupBest]) -> Value:
-        m.submodules.crossover = crossover = Crossover(self._machine)
-        m.d.comb += crossover.start.eq(start)
+    def _exchange(
+        self, m: Module, exchange: Exchange, start: Value, groups: list[GroupBest]
+    ) -> Value:
+        m.submodules.exchange = exchange
+        m.d.comb += exchange.start.eq(start)
         for index, group in enumerate(groups):
-            forward(m, group.new_key, crossover.keys[index])
-            forward(m, self.swarm_words[index], crossover.words[index])
-            forward(m, self.group_bests[index], crossover.foods[index])
-            with m.If(crossover.children[index].valid):
-                forward(m, crossover.children[index], self.group_bests[index])
-        return crossover.done
+            forward(m, group.new_key, exchange.keys[index])
+            forward(m, self.swarm_words[index], exchange.words[index])
+            forward(m, self.group_bests[index], exchange.group_bests[index])
+            with m.If(exchange.replacements[index].valid):
+                forward(m, exchange.replacements[index], self.group_bests[index])
+        return exchange.done
 
-    def _publish(self, m: Module, publish: Value, end: EndCondition, tossed: Value) -> None:
+    def _publish(self, m: Module, publish: Value, end: EndCondition, coin_probes: Value) -> None:
         wiring.connect(m, wiring.flipped(self.best), self.overall.best)
         m.d.comb += [
             self.overall.publish.eq(publish),
@@ -184,12 +175,11 @@ class DetectionUnit(wiring.Component):
         ]
         for name in ("target", "iterations", "stepping", "resume"):
             m.d.comb += getattr(end, name).eq(getattr(self, name))
-        for name in ("finish", "reached", "paused"):
+        for name in ("finish", "reached", "paused", "progress"):
             m.d.comb += getattr(self, name).eq(getattr(end, name))
-        m.d.comb += self.progress.eq(delayed(m, publish, end.LATENCY, reset=True))
 
-        probes = Signal.like(self.tossed_probes)
+        total = Signal.like(self.total_coin_probes)
         with m.If(publish):
-            m.d.sync += probes.eq(probes + tossed)
+            m.d.sync += total.eq(total + coin_probes)
         with m.If(~self.hold):
-            m.d.sync += [self.iteration.eq(end.iteration - 1), self.tossed_probes.eq(probes)]
+            m.d.sync += [self.iteration.eq(end.iteration - 1), self.total_coin_probes.eq(total)]

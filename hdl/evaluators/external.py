@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from spso.hdl.evaluators.interface import Evaluator, Feed, Timing
 from spso.hdl.evaluators.scores import canonical
 from spso.hdl.primitives.logic import following
-from spso.hdl.primitives.ports import outside_objective
+from spso.hdl.primitives.ports import OutsidePort, outside_objective
 from spso.hdl.primitives.ram import ram_size
 from spso.hdl.primitives.size import Size
 from spso.spec.integers import index_width
@@ -32,7 +32,7 @@ class ExternalEvaluator(Evaluator):
     """
 
     abandon: Signal
-    outside: Any
+    outside: OutsidePort
 
     def __init__(self, feed: Feed, maximize: bool) -> None:
         self._MustUse__silence = True  # planning builds evaluators only to ask about them

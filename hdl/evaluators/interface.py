@@ -3,13 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.primitives.ports import write_port
+from spso.hdl.primitives.ports import Port, WritePort, write_port
 from spso.hdl.primitives.size import Size
 from spso.spec.machine import Depth
 
@@ -37,6 +37,18 @@ class Timing(NamedTuple):
     latency: int  # until the first score; the others follow one every `pace` clocks
 
 
+class PointPort(Port, Protocol):
+    valid: Signal
+    live: Signal
+    x: Signal
+
+
+class ScorePort(Port, Protocol):
+    valid: Signal
+    value: Signal
+    violation: Signal
+
+
 class Evaluator(wiring.Component):
     """Takes batches of points and returns a score for every lane, in order.
 
@@ -48,9 +60,9 @@ class Evaluator(wiring.Component):
 
     admit: Signal
     ready: Signal
-    point: Any
-    score: Any
-    data: Any
+    point: PointPort
+    score: ScorePort
+    data: WritePort
 
     def __init__(
         self, feed: Feed, data_words: int, members: Mapping[str, wiring.Member] | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
-from amaranth import Module, Signal
+from amaranth import Module, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -30,7 +30,7 @@ class Top(wiring.Component):
         self._ports = list(self._inner_ports())
         super().__init__({name: flow(len(signal)) for name, flow, signal in self._ports})
 
-    def _inner_ports(self) -> Iterator[tuple[str, wiring.Flow, Signal]]:
+    def _inner_ports(self) -> Iterator[tuple[str, wiring.Flow, Value]]:
         for path, member, signal in self._bridge.signature.flatten(self._bridge):
             if path[0] not in ("bus", "ended"):
                 yield "_".join(path), member.flow, signal

@@ -6,7 +6,7 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.buses.word import word_bus
+from spso.hdl.buses.word import WordBus, word_bus
 from spso.hdl.primitives.delay import delayed
 from spso.spec.link import ADDRESS_BITS, ATTENTION, COUNT_BITS, FRAME_WORDS, Flag
 
@@ -21,7 +21,7 @@ class Interpreter(wiring.Component):
     last one four more for `checking`. While `fault` is high, nothing is written or waited for.
     """
 
-    bus: Any
+    bus: WordBus
     start: Signal
     idle: Signal
     address: Signal

@@ -6,7 +6,7 @@ from amaranth import Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.buses.word import word_bus
+from spso.hdl.buses.word import WordBus, word_bus
 from spso.hdl.link.crc import RunningCrc
 from spso.hdl.link.inbox import Inbox
 from spso.hdl.link.interpreter import Interpreter
@@ -21,7 +21,7 @@ SLOWEST_BUS = 25  # clocks from `en` to `ack`; any more, and the line could over
 class Link(wiring.Component):
     """Answers a host's requests. Nothing reaches `bus` until its frame's CRC has been checked."""
 
-    bus: Any
+    bus: WordBus
     bit_step: Signal  # from `spec.link.bit_step`
     rx: Signal
     tx: Signal

@@ -1,7 +1,6 @@
 # amaranth: UnusedElaboratable=no
 """The simultaneous-perturbation unit of the paper's figure 9: evaluates points and their probes."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,30 +8,19 @@ from amaranth import Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.dataflow.formula import Term
 from spso.hdl.evaluators.catalog import new_evaluator
 from spso.hdl.evaluators.external import ExternalEvaluator
-from spso.hdl.evaluators.interface import Feed
-from spso.hdl.primitives import channels
+from spso.hdl.evaluators.interface import Feed, PointPort, ScorePort
+from spso.hdl.primitives.channels import Channel, Point, Score, channel
 from spso.hdl.primitives.delay import delayed
 from spso.hdl.primitives.logic import cleared, following, forward_writes, registered, times
-from spso.hdl.primitives.ports import outside_objective, write_port
+from spso.hdl.primitives.ports import OutsidePort, WritePort, outside_objective, write_port
 from spso.hdl.primitives.ram import spare_stage
 from spso.hdl.swarm.sequencer import Batching
 from spso.spec.machine import Machine
 from spso.spec.settings import Settings
 
 _DISTANCE = 2  # clocks for `admit` to reach the evaluators that the sequencer does not watch
-
-
-def gradient_step(f: Term, f_probe: Term, factors: Mapping[str, Term]) -> Term:
-    """`-a * (f(x + c*s) - f(x)) / (c*s)`, with a gradient of 0 where that is not finite.
-
-    The particle parts carry it out, and add `c*s`, so that a small machine needs only one adder.
-    """
-    rise = f_probe - f
-    gradient = rise * factors["per_c"] if "per_c" in factors else rise / factors["last_c"]
-    return factors["minus_a"] * gradient.is_finite().choose(gradient, 0.0)
 
 
 class PerturbationUnit(wiring.Component):
@@ -45,10 +33,10 @@ class PerturbationUnit(wiring.Component):
     active: Signal
     admit: Signal
     ready: Signal
-    points: Any
-    scores: Any
-    data: Any
-    outside: Any
+    points: list[Channel[Point]]
+    scores: list[Channel[Score]]
+    data: WritePort
+    outside: OutsidePort
 
     def __init__(
         self, machine: Machine, defaults: Settings, feed: Feed, batching: Batching
@@ -66,8 +54,8 @@ class PerturbationUnit(wiring.Component):
             "active": In(1),
             "admit": In(1),
             "ready": Out(1),
-            "points": In(channels.points(machine)).array(parts),
-            "scores": Out(channels.scores(machine)).array(parts),
+            "points": In(channel(Point, machine)).array(parts),
+            "scores": Out(channel(Score, machine)).array(parts),
             "data": In(write_port(graph.layout.size if graph else 0)),
         }
         super().__init__(members | ({} if graph else {"outside": Out(outside_objective())}))
@@ -93,14 +81,14 @@ class PerturbationUnit(wiring.Component):
                 forward_writes(m, self.data, evaluator.data, stage)
         return m
 
-    def _interleave(self, m: Module, moved: Any, point: Any) -> None:
+    def _interleave(self, m: Module, moved: Channel[Point], point: PointPort) -> None:
         particle = moved.payload
-        if not self._machine.search.method.probes:
+        if not self._machine.search.traits.probes:
             m.d.comb += [point.valid.eq(moved.valid), point.live.eq(particle.live)]
             m.d.comb += point.x.eq(particle.x)
             return
         fold = self._machine.fold
-        wait = Signal(range(fold + 1))  # until the probe's turn
+        wait = Signal(range(fold + 1))  # until the probe is due
         m.d.sync += wait.eq(Mux(moved.valid, fold, Mux(wait == 0, 0, wait - 1)))
         m.d.sync += point.valid.eq(moved.valid | (wait == 1))
         m.d.comb += [
@@ -108,15 +96,15 @@ class PerturbationUnit(wiring.Component):
             point.x.eq(registered(m, Mux(moved.valid, particle.x, particle.probe))),
         ]
 
-    def _label(self, m: Module, score: Any, labelled: Any) -> None:
+    def _label(self, m: Module, score: ScorePort, labelled: Channel[Score]) -> None:
         machine, out = self._machine, labelled.payload
         lanes = self._batching.lanes * self._batching.batches
-        turn, local = Signal(range(machine.points_per_particle)), Signal(range(lanes))
+        of_probe, local = Signal(range(machine.points_per_particle)), Signal(range(lanes))
         round_, first, parity = Signal(range(machine.rounds)), Signal(init=1), Signal(init=1)
-        last_turn = turn == machine.points_per_particle - 1
+        last_point = of_probe == machine.points_per_particle - 1
         with m.If(score.valid):
-            m.d.sync += turn.eq(following(turn, machine.points_per_particle))
-        with m.If(score.valid & last_turn):
+            m.d.sync += of_probe.eq(following(of_probe, machine.points_per_particle))
+        with m.If(score.valid & last_point):
             m.d.sync += local.eq(following(local, lanes))
             with m.If(local == lanes - 1):
                 m.d.sync += round_.eq(following(round_, machine.rounds))
@@ -126,8 +114,8 @@ class PerturbationUnit(wiring.Component):
             labelled.valid.eq(score.valid & (local < machine.slots_per_round)),
             out.value.eq(score.value),
             out.violation.eq(score.violation),
-            out.of_probe.eq(turn),
-            out.closing.eq(last_turn & (local == machine.slots_per_round - 1)),
+            out.of_probe.eq(of_probe),
+            out.closing.eq(last_point & (local == machine.slots_per_round - 1)),
             out.first.eq(first),
             out.parity.eq(parity),
             out.round.eq(round_),

@@ -1,98 +1,130 @@
 """What the three units say to one another. Each channel is a `valid` pulse with a payload."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Annotated, Any, Protocol, TypeVar
 
-from amaranth.lib import data, stream
+from amaranth import Signal
+from amaranth.lib import stream
 
+from spso.hdl.primitives.payload import Payload
+from spso.hdl.primitives.ports import Port
 from spso.spec.machine import Machine
-from spso.spec.methods import FINEST_PROBE, SALP_REACH
+
+Carried = TypeVar("Carried", covariant=True)
+
+Flag = Annotated[Signal, 1]
+Word = Annotated[Signal, 32]
+Coordinate = Annotated[Signal, lambda machine: range(machine.search.variables)]
+RoundIndex = Annotated[Signal, lambda machine: range(machine.rounds)]
+Member = Annotated[Signal, lambda machine: range(machine.group_size)]  # a part within its group
+Local = Annotated[Signal, lambda machine: range(machine.slots_per_round)]  # within its round
+Slot = Annotated[Signal, lambda machine: range(machine.slots)]  # round * slots_per_round + local
+# Of a coordinate of a particle in a part's RAMs: coordinate * slots + slot.
+Address = Annotated[Signal, lambda machine: range(machine.search.variables * machine.slots)]
 
 
-def channel(**fields: Any) -> stream.Signature:
-    return stream.Signature(data.StructLayout(fields), always_ready=True)
+class Channel(Port, Protocol[Carried]):
+    valid: Signal
+
+    @property
+    def payload(self) -> Carried: ...
 
 
-def beats(machine: Machine) -> stream.Signature:
+def channel(payload: type[Payload], machine: Machine, **more: Any) -> stream.Signature:
+    return stream.Signature(payload.layout(machine, **more), always_ready=True)
+
+
+class Beat(Payload):
     """Which coordinate of which particle every part moves next. It is held for the whole beat."""
-    return channel(
-        stirring=1,  # the generators are being seeded, and nothing moves
-        first=1,  # the first iteration
-        parity=1,  # of the iteration
-        padding=1,  # beyond the particles of this round
-        first_row=1,
-        last_row=1,
-        round=range(machine.rounds),
-        local=range(machine.slots_per_round),
-        slot=range(machine.slots),
-        coordinate=range(machine.search.variables),
-        row=range(machine.search.variables * machine.slots),  # coordinate * slots
-        address=range(machine.search.variables * machine.slots),  # row + slot
-    )
+
+    seeding: Flag  # the generators are being seeded, and nothing moves
+    first: Flag  # the first iteration
+    parity: Flag  # of the iteration
+    padding: Flag  # beyond the particles of this round
+    first_row: Flag
+    last_row: Flag
+    round: RoundIndex
+    local: Local
+    slot: Slot
+    coordinate: Coordinate
+    row_address: Address  # that of slot 0
+    address: Address
 
 
-def points(machine: Machine) -> stream.Signature:
+class Point(Payload):
     """A coordinate of a moved particle. `probe` comes `fold` clocks after the rest."""
-    probes = machine.search.method.probes
-    return channel(live=1, x=32, probing=int(probes), probe=32 * probes)
+
+    live: Flag
+    x: Word
+    probing: Annotated[Signal, lambda machine: 1 if machine.search.traits.probes else 0]
+    probe: Annotated[Signal, lambda machine: 32 if machine.search.traits.probes else 0]
 
 
-def scores(machine: Machine) -> stream.Signature:
+class Score(Payload):
     """The score of a particle, or of its probe. Scores of padding are not passed on."""
-    return channel(
-        value=32,
-        violation=32 * machine.search.constrained,
-        of_probe=1,
-        closing=1,  # the last of its round
-        first=1,
-        parity=1,
-        round=range(machine.rounds),
-        local=range(machine.slots_per_round),
-        slot=range(machine.slots),
-    )
+
+    value: Word
+    violation: Annotated[Signal, lambda machine: 32 * machine.search.constrained]
+    of_probe: Flag
+    closing: Flag  # the last of its round
+    first: Flag
+    parity: Flag
+    round: RoundIndex
+    local: Local
+    slot: Slot
 
 
-# A particle has two places for positions. Its best is in place `best`; if it has just `improved`,
-# so is its position.
-MARK = data.StructLayout({"best": 1, "improved": 1})
+class Mark(Payload):
+    """Which of a particle's two places in RAM holds `p`. If it has `improved`, that is `x` too."""
+
+    best: Flag
+    improved: Flag
 
 
-def marks(machine: Machine) -> stream.Signature:
+class NewMark(Payload):
     """The outcome of comparing a particle's score with its best, for the iteration of `parity`."""
-    return channel(slot=range(machine.slots), parity=1, mark=MARK)
+
+    slot: Slot
+    parity: Flag
+    mark: Annotated[Mark, Mark.layout]
 
 
-def guidance(machine: Machine) -> data.StructLayout:
-    """How a swarm moves next, beyond its bests."""
-    name = machine.search.method.name
-    hybrid = name == "hybrid"
-    return data.StructLayout(
-        {
-            "owner_member": range(machine.group_size),
-            "owner_slot": range(machine.slots),
-            "scatter": int(hybrid),
-            "reverse": int(hybrid),
-            # A probe or a leader's step is scaled by 2**-shrink.
-            "shrink": range({"hybrid": FINEST_PROBE, "salp": 2 - min(SALP_REACH)}.get(name, 1)),
-        }
-    )
+class SwarmState(Payload):
+    """Where the owner of `g` is stored. A method adds fields of its own."""
+
+    owner_member: Member
+    owner_slot: Slot
 
 
-def advice(machine: Machine) -> stream.Signature:
-    return channel(round=range(machine.rounds), guidance=guidance(machine))
+class NewState(Payload):
+    """The state of a swarm for its next move."""
+
+    round: RoundIndex
+    state: SwarmState
 
 
-def group_bests(machine: Machine) -> stream.Signature:
+def swarm_states(machine: Machine, fields: Mapping[str, Any]) -> stream.Signature:
+    return channel(NewState, machine, state=SwarmState.layout(machine, **fields))
+
+
+class NewBest(Payload):
     """A coordinate of a swarm's new `g`."""
-    return channel(coordinate=range(machine.search.variables), round=range(machine.rounds), g=32)
+
+    coordinate: Coordinate
+    round: RoundIndex
+    g: Word
 
 
-def swarm_words(machine: Machine) -> stream.Signature:
+class SwarmWord(Payload):
     """A swarm's random word, for the move after the iteration of `parity`."""
-    return channel(round=range(machine.rounds), parity=1, word=32)
+
+    round: RoundIndex
+    parity: Flag
+    word: Word
 
 
-def recall(machine: Machine) -> data.StructLayout:
-    """Where a part holds a coordinate of a personal best."""
-    return data.StructLayout(
-        {"place": 1, "address": range(machine.search.variables * machine.slots)}
-    )
+class Readback(Payload):
+    """Which word of a part's positions the detection unit wants, to copy it to a best."""
+
+    place: Flag
+    address: Address

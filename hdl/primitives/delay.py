@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from amaranth import Module, Mux, Signal, Value
 from amaranth.lib.memory import Memory
 
+from spso.hdl.primitives.dry_run import is_dry
 from spso.hdl.primitives.logic import following
 from spso.hdl.primitives.size import Size
 from spso.spec.machine import Depth
@@ -38,6 +39,8 @@ def delayed(
         raise ValueError(f"a delay of {cycles} cycles would look into the future")
     if cycles == 0:
         return value
+    if is_dry(m):
+        return Signal(value.shape(), name="delayed")
     bits = Value.cast(value)
     line = _cheapest(len(bits), cycles, reset, depth)
     if line.rings:

@@ -1,7 +1,9 @@
 """Tables with one writer and any number of readers."""
 
 from collections.abc import Iterable
+from functools import reduce
 from math import ceil
+from operator import and_, or_
 from typing import Any
 
 from amaranth import Module, Shape, Signal, Value
@@ -13,11 +15,13 @@ from spso.hdl.primitives.delay import (
     LUT_RAM_WIDTH,
     LUT_RAM_WORDS,
 )
+from spso.hdl.primitives.dry_run import is_dry, tally
 from spso.hdl.primitives.size import Size
 from spso.spec.integers import ceiling, index_width
 from spso.spec.machine import Depth
 
 _BLOCK_RAM_SHAPES = {36: 512, 18: 1024, 9: 2048, 4: 4096, 2: 8192, 1: 16384}
+_LOGIC_ROM_BITS = 2048
 
 
 def read_latency(depth: Depth) -> int:
@@ -49,33 +53,48 @@ class Ram:
     ) -> None:
         self._m, self._shape, self._name = m, shape, name
         self.latency = read_latency(depth)
+        self._readers, self._written, init = 0, False, list(init)
         # Verilog has no memory without an address, or without data.
         width = max(Shape.cast(shape).width, 1)
+        if is_dry(m):
+            tally(m, lambda: self._size(width, words, depth, init))
+            return
         attrs: Any = {"no_rw_check": 1}
         if words == 1:
             attrs["ram_style"] = "logic"
         elif depth == Depth.SHALLOW and words > 2 and width >= 16 and not constant:
             attrs["ram_style"] = "block"  # an iCE40 runs out of cells long before RAMs
-        self._memory = Memory(
-            shape=width, depth=_padded(words, depth), init=list(init), attrs=attrs
-        )
+        self._memory = Memory(shape=width, depth=_padded(words, depth), init=init, attrs=attrs)
         m.submodules[name] = self._memory
 
     def write(self, en: Any, addr: Any, data: Any) -> None:
-        port = self._memory.write_port()
-        self._m.d.comb += [port.en.eq(en), port.addr.eq(addr), port.data.eq(data)]
+        self._written = True
+        if not is_dry(self._m):
+            port = self._memory.write_port()
+            self._m.d.comb += [port.en.eq(en), port.addr.eq(addr), port.data.eq(data)]
 
     def read(self, addr: Any, latency: int | None = None, en: Any = 1) -> Any:
         """The word at `addr`, `latency` clocks later. Only a small table is fast enough for 1.
 
         The word stays until the next read with `en`.
         """
-        port = self._memory.read_port()
+        self._readers += 1
         word = Signal(self._shape, name=f"{self._name}_word", reset_less=True)
+        if is_dry(self._m):
+            return word
+        port = self._memory.read_port()
         self._m.d.comb += [port.addr.eq(addr), port.en.eq(en)]
         domain = {1: self._m.d.comb, 2: self._m.d.sync}[latency or self.latency]
         domain += Value.cast(word).eq(port.data)
         return word
+
+    def _size(self, width: int, words: int, depth: Depth, init: list[int]) -> Size:
+        """Synthesis drops the constant bits of a ROM, and makes logic of a small one."""
+        if not self._written:
+            width = (reduce(or_, init, 0) & ~reduce(and_, init, -1)).bit_count()
+            if width * words <= _LOGIC_ROM_BITS:
+                return Size(luts=width * ceiling(words, 16), ffs=width) * self._readers
+        return ram_size(width, words, self._readers, depth)
 
 
 def _padded(words: int, depth: Depth) -> int:

@@ -1,210 +1,223 @@
-# amaranth: UnusedElaboratable=no
 """A particle part: moves one coordinate per beat, for any number of particles held in RAM."""
 
-from collections.abc import Callable
-from functools import cached_property, partial
-from typing import Any
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 from amaranth import Cat, Const, Module, Signal, Value
-from amaranth.lib import data, wiring
+from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
 
 from spso.hdl.dataflow.datapath import Datapath
+from spso.hdl.methods.interface import MethodLogic
 from spso.hdl.primitives import channels
+from spso.hdl.primitives.channels import Channel, channel
 from spso.hdl.primitives.delay import delayed
-from spso.hdl.primitives.logic import registered, select
-from spso.hdl.primitives.ports import TRACE_FIELDS, write_port
-from spso.hdl.primitives.ram import Ram, read_latency, spare_stage
-from spso.hdl.swarm.beat import Beat, beat_latency
-from spso.hdl.swarm.generator import Draw, draw
-from spso.hdl.swarm.move import keeps_velocity, move_graph
-from spso.hdl.swarm.positions import LENDING_STAGES, Positions, rotation
-from spso.hdl.swarm.roles import Roles, role_latencies
-from spso.hdl.swarm.timeline import Timed, Timeline
+from spso.hdl.primitives.dry_run import TimedComponent
+from spso.hdl.primitives.logic import select
+from spso.hdl.primitives.ports import TRACE_FIELDS, WritePort, write_port
+from spso.hdl.primitives.ram import Ram, spare_stage
+from spso.hdl.primitives.timeline import Timed, Timeline
+from spso.hdl.swarm.beat import PartBeat
+from spso.hdl.swarm.control import Control, Source
+from spso.hdl.swarm.factors import FactorTable
+from spso.hdl.swarm.generator import Generators
+from spso.hdl.swarm.peers import NewDistances, PeerReader, distances_channel, peer_names
+from spso.hdl.swarm.positions import Positions
 from spso.spec.binary32 import to_words
-from spso.spec.machine import Machine
 from spso.spec.settings import Settings
-
-BORROWED = {"hybrid": ("p_a", "p_b"), "salp": ("p_a",)}
-
-
-def rotations(machine: Machine) -> data.ArrayLayout:
-    """How far from each particle the ones are whose `p` it borrows."""
-    return data.ArrayLayout(rotation(machine), len(BORROWED.get(machine.search.method.name, ())))
+from spso.support.errors import Error
 
 
-class PartTiming:
+class PartTiming(NamedTuple):
     """The cycles of a beat's way through a part, counted from its launch."""
 
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
-        self.datapath = self.new_datapath()
-        beat, read = beat_latency(machine), read_latency(machine.depth)
-        borrowed = beat + LENDING_STAGES + 2 * read + (machine.group_size > 1)
-        earliest = role_latencies(machine) | dict.fromkeys(("x", "p"), beat + 2 * read)
-        earliest |= dict.fromkeys(("p_a", "p_b"), borrowed)
-        due, ready = self.datapath.due, self.datapath.ready
-        self.start = max(beat, *(earliest.get(name, beat + read) - at for name, at in due.items()))
-        self.due = {name: self.start + cycle for name, cycle in due.items()}
-        self.ready = {name: self.start + cycle for name, cycle in ready.items()}
-        self.point = max(self.ready["x"], self.ready.get("probe", 0) - machine.fold)
-        self.tossed = role_latencies(machine)["flies"]
-
-    def new_datapath(self) -> Datapath:
-        return Datapath(move_graph(self._machine), self._machine.depth, self._machine.beat)
-
-    @cached_property
-    def peek(self) -> int:
-        """From pointing the sequencer at a coordinate until `peeked` shows it."""
-        return max(self.due.values()) + 2 * self._machine.beat + 2
+    sent: int  # the sequencer puts it out
+    beat: int  # the part begins to read its RAMs
+    start: int  # of the move: the first on which all its inputs can be there when they are due
+    ready: Mapping[str, int]  # each output of the move
+    point: int  # the new coordinate leaves
+    probe_counted: int
+    peek: int  # from pointing the sequencer at a coordinate until `peeked` shows it
+    readback: int  # from `readback` to `readback_word`
+    generator_loop: int  # the least time between two coordinates of one particle
 
 
-class ParticlePart(wiring.Component):
+class ParticlePart(TimedComponent[PartTiming]):
     """Holds its particles and everything that their moves read, and hands on each new point.
 
-    The parts of a group lend each other personal bests: `lent` goes to every part's `borrowed`.
-    `recalled` is the word at `recall`, for the detection unit. `velocity` and `step` show what a
-    move has computed.
+    Its beat comes `sent` clocks after the launch, and its move begins at `start`. A dry run needs
+    no `start` and no `defaults`, and finds the earliest start.
     """
 
-    beat: Any
+    beat: Channel[channels.Beat]
     seed: Signal
     start_count: Signal
-    lower: Any
-    upper: Any
-    starts: Any
-    point: Any
-    velocity: Any
-    step: Any
-    scores: Any
-    marks: Any
-    advice: Any
-    group_best: Any
-    recall: Any
-    recalled: Signal
-    swarm_word: Any
-    rotations: Any
-    lent: Any
-    borrowed: Any
-    tossed: Signal
+    lower: WritePort
+    upper: WritePort
+    starts: WritePort
+    point: Channel[channels.Point]
+    v: Channel[Signal]  # this and the next only show the bench what a move has computed
+    gradient_step: Channel[Signal]
+    scores: Channel[channels.Score]
+    marks: Channel[channels.NewMark]
+    swarm_state: Channel[channels.NewState]
+    group_best: Channel[channels.NewBest]
+    readback: channels.Readback
+    readback_word: Signal
+    swarm_word: Channel[channels.SwarmWord]
+    distances: Channel[NewDistances]
+    offered: data.View  # see `PeerReader`
+    offers: data.View
+    probe_counted: Signal  # pulses once for each probe
     peek_field: Signal
     peeked: Signal
 
     def __init__(
-        self, machine: Machine, defaults: Settings, timing: PartTiming, index: int
+        self,
+        logic: MethodLogic,
+        index: int,
+        sent: int,
+        start: int = 0,
+        defaults: Settings | None = None,
     ) -> None:
-        self._machine, self._defaults, self._timing, self._index = machine, defaults, timing, index
+        self._logic, self._index, self._defaults = logic, index, defaults
+        self._sent, self._start = sent, start
+        self._machine = machine = logic.machine
         search = machine.search
         self._words = search.variables * machine.slots
-        self._borrows = BORROWED.get(search.method.name, ())
-        loans = data.ArrayLayout(32, len(self._borrows))
-        turns = channels.channel(round=range(machine.rounds), parity=1, by=rotations(machine))
+        self.move = Datapath(logic.graph, machine.depth, machine.beat)
+        peers = data.ArrayLayout(32, len(peer_names(machine)))
         super().__init__(
             {
-                "beat": In(channels.beats(machine)),
+                "beat": In(channel(channels.Beat, machine)),
                 "seed": In(32),
                 "start_count": In(range(search.swarms * search.particles + 1)),
                 "lower": In(write_port(search.variables)),
                 "upper": In(write_port(search.variables)),
                 "starts": In(write_port(self._words)),
-                "point": Out(channels.points(machine)),
-                "velocity": Out(channels.channel(v=32)),
-                "step": Out(channels.channel(step=32)),
-                "scores": In(channels.scores(machine)),
-                "marks": In(channels.marks(machine)),
-                "advice": In(channels.advice(machine)),
-                "group_best": In(channels.group_bests(machine)),
-                "recall": In(channels.recall(machine)),
-                "recalled": Out(32),
-                "swarm_word": Out(channels.swarm_words(machine)),
-                "rotations": In(turns),
-                "lent": Out(loans),
-                "borrowed": In(data.ArrayLayout(loans, machine.group_size)),
-                "tossed": Out(1),  # pulses once for each probe
+                "point": Out(channel(channels.Point, machine)),
+                "v": Out(stream.Signature(32, always_ready=True)),
+                "gradient_step": Out(stream.Signature(32, always_ready=True)),
+                "scores": In(channel(channels.Score, machine)),
+                "marks": In(channel(channels.NewMark, machine)),
+                "swarm_state": In(logic.state_channel),
+                "group_best": In(channel(channels.NewBest, machine)),
+                "readback": In(channels.Readback.layout(machine)),
+                "readback_word": Out(32),
+                "swarm_word": Out(channel(channels.SwarmWord, machine)),
+                "distances": In(distances_channel(machine)),
+                "offered": Out(peers),
+                "offers": In(data.ArrayLayout(peers, machine.group_size)),
+                "probe_counted": Out(1),
                 "peek_field": In(range(len(TRACE_FIELDS))),
                 "peeked": Out(32),
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
-        m = Module()
-        machine, timing = self._machine, self._timing
+    def build(self, m: Module) -> PartTiming:
+        machine, move = self._machine, self.move
         line = Timeline(m, machine.beat, machine.depth)
-        beat = Beat(m, self.beat, machine, self._index)
-        random = draw(line, beat, self.seed, machine.slots)
-        member = self._index % machine.group_size
-        guidance = self._guidance(line, beat)
+        beat = PartBeat(m, self.beat, self._sent, machine, self._index)
+        generators = Generators(line, beat, self.seed, machine.slots)
         positions = Positions(line, beat, machine, self.marks)
-        roles = Roles(
-            line, beat, random, guidance, positions.improved, machine, member, self.start_count
+        control = Control(
+            line, beat, machine, generators, self.swarm_state, positions.improved, self.start_count
         )
-        velocities = Ram(m, "velocities", 32, self._words, line.depth) if self._keeps_v else None
-
-        sources = self._tables(line, beat) | {"x": positions.x, "p": positions.p}
-        sources |= self._loans(line, beat, positions)
-        if velocities:
-            sources["v"] = partial(_read, line, velocities, beat.address)
-        m.submodules.move = move = timing.new_datapath()
-        m.d.comb += move.start.eq(line.at(beat.moving, timing.start))
-        for name, due in timing.due.items():
-            source = sources.get(name.partition("_for_")[0], partial(roles.supply, name))
-            m.d.comb += move.inputs[name].eq(source(due))
-        results = {name: Timed(move.outputs[name], cycle) for name, cycle in timing.ready.items()}
-
-        positions.write(results["x"], roles.scatter)
-        if velocities:
+        sources = self._stored(line, beat, positions) | self._decided(control)
+        results = {n: Timed(move.outputs[n], self._start + at) for n, at in move.ready.items()}
+        if "v" in results:
+            velocities = Ram(m, "velocities", 32, self._words, line.depth)
             line.write(velocities, beat.writing, beat.address, results["v"])
-        recall = registered(m, self.recall, spare_stage(line.depth), keep=True)
-        m.d.comb += self.recalled.eq(positions.ram.read(recall))
-        self._report(line, beat, roles, random, results)
+            sources["v"] = partial(_read, line, velocities, beat.address)
+        positions.write(results["x"], control.scatter)
+
+        m.submodules.move = move
+        m.d.comb += move.start.eq(line.at(beat.moving, self._start))
+        for name, due in move.due.items():
+            value = self._supplied(line, sources, name.partition("_for_")[0], self._start + due)
+            m.d.comb += move.inputs[name].eq(value)
+
+        readback = Timed(self.readback, 0).registered(m, spare_stage(line.depth), keep=True)
+        m.d.comb += self.readback_word.eq(positions.ram.read(readback.value))
+        point = self._send_point(line, beat, control, results)
+        self._send_swarm_word(line, beat, generators.swarm)
         if machine.traceable:
-            self._show(line, move, sources)
+            self._show(line, sources)
+        counted = self._count_probes(line, beat, control)
         line.close()
-        return m
 
-    @property
-    def _keeps_v(self) -> bool:
-        return keeps_velocity(self._machine)
+        start = self._start + line.shortfall
+        return PartTiming(
+            sent=self._sent,
+            beat=beat.cycle,
+            start=start,
+            ready={name: start + cycle for name, cycle in move.ready.items()},
+            point=point + line.shortfall,
+            probe_counted=counted,
+            peek=start + max(move.due.values()) + 2 * machine.beat + 2,
+            readback=readback.cycle + positions.ram.latency,
+            generator_loop=generators.loop,
+        )
 
-    def _guidance(self, line: Timeline, beat: Beat) -> Timed:
-        told = self.advice.payload
-        table = Ram(line.m, "guidance", told.guidance.shape(), self._machine.rounds, line.depth)
-        table.write(self.advice.valid, told.round, told.guidance)
-        return line.read(table, beat.round, latency=1)
+    def _supplied(self, line: Timeline, sources: Mapping[str, Source], name: str, due: int) -> Any:
+        if name not in sources:
+            raise Error(
+                f"the move of {self._machine.search.method.name} reads {name!r}, which neither its "
+                f"traits nor its control give it; it can read {', '.join(sources)}"
+            )
+        source = sources[name]
+        return line.at(source, due) if isinstance(source, Timed) else source(due)
 
-    def _tables(self, line: Timeline, beat: Beat) -> dict[str, Callable[[int], Any]]:
-        """The inputs that others write into this part's RAMs."""
+    def _decided(self, control: Control) -> dict[str, Source]:
+        """The inputs from control logic. The method's own take the place of the usual ones."""
+        method = self._machine.search.method
+        given = self._logic.control(control)
+        sources: dict[str, Source] = {
+            key: control.look_up(key, FactorTable.of(method, key))
+            for key in method.traits.coefficients
+            if key in self.move.due and key not in given
+        }
+        sources |= {"scatter": control.scatter, "started": control.started}
+        return {**sources, "fraction": control.fraction(), **given}
+
+    def _stored(self, line: Timeline, beat: PartBeat, positions: Positions) -> dict[str, Source]:
+        """The inputs that are read from RAM."""
         m, machine, defaults = line.m, self._machine, self._defaults
-        sources: dict[str, Callable[[int], Any]] = {}
+        sources: dict[str, Source] = {"x": positions.x, "p": positions.p}
 
         def table(name: str, words: int, read: Timed, *write: Any, init: Any = ()) -> None:
-            ram = Ram(m, name, 32, words, line.depth, init)
+            ram = Ram(m, name, 32, words, line.depth, to_words(init).tolist())
             ram.write(*write)
             sources[name] = partial(_read, line, ram, read)
 
         variables = machine.search.variables
         for name, port, words, read, init in (
-            ("lower", self.lower, variables, beat.coordinate, defaults.lower),
-            ("upper", self.upper, variables, beat.coordinate, defaults.upper),
-            ("start", self.starts, self._words, beat.address, self._starts()),
+            ("lower", self.lower, variables, beat.coordinate, defaults.lower if defaults else ()),
+            ("upper", self.upper, variables, beat.coordinate, defaults.upper if defaults else ()),
+            ("start", self.starts, self._words, beat.address, self._default_starts()),
         ):
-            table(name, words, read, port.en, port.addr, port.data, init=to_words(init).tolist())
+            table(name, words, read, port.en, port.addr, port.data, init=init)
 
-        news = self.group_best.payload
-        food = Timed(Cat(beat.coordinate.value, beat.round.value), beat.cycle)
-        place = Cat(news.coordinate, news.round)
-        table(
-            "g", machine.rounds << len(news.coordinate), food, self.group_best.valid, place, news.g
-        )
+        new, valid = self.group_best.payload, self.group_best.valid
+        wanted = Timed(Cat(beat.coordinate.value, beat.round.value), beat.cycle)
+        words = machine.rounds << len(new.coordinate)
+        table("g", words, wanted, valid, Cat(new.coordinate, new.round), new.g)
 
-        score, probes = self.scores.payload, machine.search.method.probes
-        for name in ("f", "f_probe")[: 2 if probes else machine.traceable]:
-            wanted = self.scores.valid & (score.of_probe == (name == "f_probe"))
-            table(name, machine.slots, beat.slot, wanted, score.slot, score.value)
+        score = self.scores.payload
+        for name in ("f", "f_probe")[: machine.points_per_particle]:
+            if name in self.move.due or (name in TRACE_FIELDS and machine.traceable):
+                valid = self.scores.valid & (score.of_probe == (name == "f_probe"))
+                table(name, machine.slots, beat.slot, valid, score.slot, score.value)
+
+        if names := peer_names(machine):
+            ports = self.distances, self.offered, self.offers
+            peers = PeerReader(line, beat, machine, positions, *ports)
+            sources |= {name: partial(peers.read, i) for i, name in enumerate(names)}
         return sources
 
-    def _starts(self) -> list[float]:
-        machine, starts = self._machine, self._defaults.starts
+    def _default_starts(self) -> Sequence[float]:
+        machine, starts = self._machine, self._defaults.starts if self._defaults else ()
         table = [0.0] * self._words if len(starts) else []
         for number, start in enumerate(starts):
             part, slot = machine.locate(*divmod(number, machine.search.particles))
@@ -212,72 +225,67 @@ class ParticlePart(wiring.Component):
                 table[slot :: machine.slots] = start.tolist()
         return table
 
-    def _loans(self, line: Timeline, beat: Beat, positions: Positions) -> dict[str, Any]:
-        """Lends the group the bests that it wants from this part, and picks out those for it."""
-        m, machine = line.m, self._machine
-        spread, member = machine.group_size, self._index % machine.group_size
-        if machine.search.method.name == "hybrid":
-            news = self.rotations.payload
-            table = Ram(m, "rotations", rotations(machine), 2 * machine.rounds, line.depth)
-            table.write(self.rotations.valid, Cat(~news.parity, news.round), news.by)
-            address = Timed(Cat(beat.parity.value, beat.round.value), beat.cycle)
-            distances = line.read(table, address, latency=1).value
-        else:  # a salp follows the one before it
-            distances = [
-                rotation(machine).const(
-                    {"members": spread - 1, "locals": machine.slots_per_round - 1}
-                )
-            ]
-
-        def borrow(i: int, due: int) -> Any:
-            lent = due - (spread > 1)
-            distance = Timed(distances[i], beat.cycle + 1)
-            m.d.comb += self.lent[i].eq(positions.lend(distance, member, lent))
-            lenders = [self.borrowed[(member + ahead) % spread][i] for ahead in range(spread)]
-            ahead = line.at(Timed(Value.cast(distances[i].members), distance.cycle), lent)
-            return registered(m, select(ahead, lenders), spread > 1)
-
-        return {name: partial(borrow, i) for i, name in enumerate(self._borrows)}
-
-    def _report(
-        self, line: Timeline, beat: Beat, roles: Roles, random: Draw, results: dict[str, Timed]
-    ) -> None:
-        m, sent, point = line.m, self._timing.point, self.point.payload
-        m.d.comb += [
-            self.point.valid.eq(line.at(beat.moving, sent)),
-            point.live.eq(line.at(beat.live, sent)),
-            point.x.eq(line.at(results["x"], sent)),
-        ]
+    def _send_point(
+        self, line: Timeline, beat: PartBeat, control: Control, results: Mapping[str, Timed]
+    ) -> int:
+        """Returns the cycle on which it leaves."""
+        m, machine, point = line.m, self._machine, self.point.payload
+        if bool(machine.search.traits.probes) != ("probe" in results):
+            name = machine.search.method.name
+            raise Error(f"the move of {name} must have a perturbation if, and only if, it probes")
+        cycle = results["x"].cycle
         if "probe" in results:
-            m.d.comb += point.probe.eq(line.at(results["probe"], sent + self._machine.fold))
-            m.d.comb += point.probing.eq(line.at(roles.probing, sent))
-            opening = line.at(beat.pulse(beat.writing, beat.first_row), self._timing.tossed)
-            m.d.comb += self.tossed.eq(opening & line.at(roles.probing, self._timing.tossed))
-        for name, channel in (("v", self.velocity), ("step", self.step)):
-            if name in results:
-                m.d.comb += channel.valid.eq(line.at(beat.writing, results[name].cycle))
-                m.d.comb += channel.payload.eq(results[name].value)
-
-        cycle, word = random.swarm.cycle, self.swarm_word.payload
-        leads = Timed(beat.first_row.value & (beat.local.value == 0), beat.cycle)
+            cycle = max(cycle, results["probe"].cycle - machine.fold)
+            m.d.comb += point.probe.eq(line.at(results["probe"], cycle + machine.fold))
+            m.d.comb += point.probing.eq(line.at(control.probing, cycle))
         m.d.comb += [
-            self.swarm_word.valid.eq(line.at(beat.pulse(beat.writing, leads), cycle)),
-            word.round.eq(line.at(beat.round, cycle)),
-            word.parity.eq(line.at(beat.parity, cycle)),
-            word.word.eq(random.swarm.value),
+            self.point.valid.eq(line.at(beat.moving, cycle)),
+            point.live.eq(line.at(beat.live, cycle)),
+            point.x.eq(line.at(results["x"], cycle)),
+        ]
+        for name, shown in (("v", self.v), ("gradient_step", self.gradient_step)):
+            if name in results:
+                m.d.comb += shown.valid.eq(line.at(beat.writing, results[name].cycle))
+                m.d.comb += shown.payload.eq(results[name].value)
+        return cycle
+
+    def _count_probes(self, line: Timeline, beat: PartBeat, control: Control) -> int:
+        """Returns the cycle of `probe_counted`."""
+        if not self._machine.search.traits.probes.by_coin:
+            return 0
+        probing = control.probing
+        begins = line.at(beat.pulse(beat.writing, beat.first_row), probing.cycle)
+        line.m.d.comb += self.probe_counted.eq(begins & probing.value)
+        return probing.cycle
+
+    def _send_swarm_word(self, line: Timeline, beat: PartBeat, word: Timed) -> None:
+        sent = self.swarm_word.payload
+        leads = Timed(beat.first_row.value & (beat.local.value == 0), beat.cycle)
+        line.m.d.comb += [
+            self.swarm_word.valid.eq(line.at(beat.pulse(beat.writing, leads), word.cycle)),
+            sent.round.eq(line.at(beat.round, word.cycle)),
+            sent.parity.eq(line.at(beat.parity, word.cycle)),
+            sent.word.eq(word.value),
         ]
 
-    def _show(self, line: Timeline, move: Datapath, sources: dict[str, Any]) -> None:
-        """Between steps the move's inputs settle on the coordinate that the sequencer points at."""
-        due = self._timing.due
-        shown: dict[str, Any] = {name: move.inputs[name] for name in TRACE_FIELDS if name in due}
-        shown.setdefault("p", shown["x"])
-        for name in ("v", "f"):
-            if name not in shown:
-                shown[name] = sources[name](due["x"]) if name in sources else Const(0, 32)
-        word = select(self.peek_field, [shown[name] for name in TRACE_FIELDS])
+    def _show(self, line: Timeline, sources: Mapping[str, Source]) -> None:
+        """Between steps the move's inputs settle on the coordinate that the sequencer points at.
+
+        Anything else is read along with the position, whose address is delayed anyway.
+        """
+        move = self.move
+        cycle = self._start + move.due.get("x", move.due.get("p", max(move.due.values())))
+
+        def shown(name: str) -> Value:
+            if name == "p" and not self._machine.search.traits.keeps_bests:
+                name = "x"
+            if name in move.inputs:
+                return move.inputs[name]
+            return self._supplied(line, sources, name, cycle) if name in sources else Const(0, 32)
+
+        word = select(self.peek_field, [shown(name) for name in TRACE_FIELDS])
         line.m.d.comb += self.peeked.eq(delayed(line.m, word, 1))
 
 
-def _read(line: Timeline, ram: Ram, address: Timed, due: int) -> Any:
+def _read(line: Timeline, ram: Ram, address: Timed, due: int) -> Value:
     return line.read(ram, address, due).value

@@ -16,7 +16,7 @@ def listing(output: Output) -> None:
 
     from spso.boards.catalog import BOARDS
     from spso.problems import BUILTINS
-    from spso.spec.methods import DEFAULTS
+    from spso.spec.methods import BUILT_IN, Method
 
     output.facts["problems"] = [
         {
@@ -29,7 +29,7 @@ def listing(output: Output) -> None:
         for entry in BUILTINS.values()
     ]
     output.facts["methods"] = [
-        {"name": name, "defaults": dict(defaults)} for name, defaults in DEFAULTS.items()
+        {"name": name, "defaults": dict(Method(name).coefficients)} for name in BUILT_IN
     ]
     output.facts["boards"] = [
         {"name": name, **vars(board.capacity), "baud": board.baud} for name, board in BOARDS.items()

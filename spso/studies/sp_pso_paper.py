@@ -8,7 +8,8 @@ import numpy as np
 from spso.design import Design
 from spso.problem import Problem
 from spso.problems import builtin
-from spso.spec.methods import Method, Uniform
+from spso.spec.methods import Method
+from spso.spec.methods.coefficients import Uniform
 from spso.studies.cell import Cell
 from spso.studies.results import Study
 from spso.studies.study import cell, run_study

@@ -91,9 +91,7 @@ def run_study(
 def _affordable(search: Search, evaluations: int) -> int:
     """The iterations within a budget. Where a coin decides who probes, it holds on average."""
     _check_count("evaluations", evaluations, 2**63)
-    method, particles = search.method, search.particles
-    tossed = (particles + (method.name == "sp4")) / 2 if method.tosses else 0
-    cost = search.swarms * (method.fixed_evaluations(particles) + tossed)
+    method, cost = search.method, search.mean_evaluations
     if evaluations < cost:
         raise Error(f"one iteration of {method} takes {cost:g} evaluations: allow at least that")
     return int(evaluations // cost)

@@ -7,19 +7,21 @@ import spso
 from spso.golden import scores
 from spso.golden.search import Model
 from spso.spec.binary32 import to_words
-from spso.spec.methods import DEFAULTS
+from spso.spec.methods import BUILT_IN
 
 BOX = [(-5, 5)] * 2
 
 
-@pytest.fixture(params=DEFAULTS)
+@pytest.fixture(params=BUILT_IN)
 def method(request):
     return request.param
 
 
 def suited(method, **coefficients):
     """The method, with those of the coefficients that it has."""
-    return spso.Method(method, **{k: v for k, v in coefficients.items() if k in DEFAULTS[method]})
+    return spso.Method(
+        method, **{k: v for k, v in coefficients.items() if k in spso.Method(method)}
+    )
 
 
 def sphere(x):

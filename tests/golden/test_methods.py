@@ -6,12 +6,12 @@ import pytest
 import spso
 from spso.golden.search import Trials
 from spso.problems import builtin
-from spso.spec.methods import DEFAULTS
+from spso.spec.methods import BUILT_IN
 from tests.support.plain_search import PlainSearch
 
 GENERAL = "chi=0.9,phi1=0..2,phi2=0.3,1.1,1.7"
 METHODS = [
-    *DEFAULTS,
+    *BUILT_IN,
     f"pso:omega=0.4..0.9,{GENERAL}",
     f"hybrid:omega=0.7298,{GENERAL}",
     f"sp1:a=0.01,0.02,c=0.01..0.5,{GENERAL}",
@@ -56,7 +56,7 @@ def test_every_value_is_that_of_the_equations(method):
     follow(valley, method, variables=3, particles=5, swarms=2, iterations=30)
 
 
-@pytest.mark.parametrize("method", DEFAULTS)
+@pytest.mark.parametrize("method", BUILT_IN)
 def test_ties_and_violations_are_ordered_as_stated(method):
     sizes = {"variables": 2, "particles": 4, "swarms": 1, "iterations": 20}
     follow(terraces, method, constraints=lambda x: 2.5 - x[1], **sizes)
@@ -96,7 +96,7 @@ def test_salp_swarms_cross_with_the_k_best(fun, k):
     follow(fun, f"salp:cni=2,k={k}", variables=4, particles=3, swarms=5, iterations=9)
 
 
-@pytest.mark.parametrize("method", DEFAULTS)
+@pytest.mark.parametrize("method", BUILT_IN)
 @pytest.mark.parametrize("particles", [1, 2])
 def test_the_smallest_swarms(method, particles):
     follow(terraces, method, variables=2, particles=particles, swarms=1, iterations=8)

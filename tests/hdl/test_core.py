@@ -108,7 +108,7 @@ def test_a_restart_does_not_count_the_last_runs_probes():
     async def bench(ctx):
         await start(ctx)
         first_coin = 0
-        while not ctx.get(core.engine.swarm.parts[0].tossed):
+        while not ctx.get(core.engine.swarm.parts[0].probe_counted):
             await ctx.tick()
             first_coin += 1
         await start(ctx)

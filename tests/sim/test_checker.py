@@ -4,11 +4,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from amaranth import Signal
 
 import spso
 from spso.golden.trace import show
 from spso.hdl.detection import personal
+from spso.hdl.detection.rank import RankedScore
 from spso.hdl.perturbation.unit import PerturbationUnit
 from spso.hdl.primitives.delay import delayed
 from spso.hdl.swarm.particle_part import ParticlePart
@@ -61,7 +61,7 @@ def test_a_late_valid_in_the_perturbation_unit(monkeypatch):
 def test_a_wrong_comparison_in_the_detection_unit(monkeypatch):
     def encode(m, *arguments, sound=personal.encode):
         """Compares only the exponents of scores."""
-        score, blind = sound(m, *arguments), Signal(personal.score_layout(DESIGN.machine))
+        score, blind = sound(m, *arguments), RankedScore.signal(DESIGN.machine)
         m.d.comb += [blind.eq(score), blind.key[:23].eq(0)]
         return blind
 

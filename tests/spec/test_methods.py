@@ -24,7 +24,7 @@ def test_a_uniform_draw_has_the_mean_and_the_range():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("sp1:c=0", "must be above 0"),
+        ("sp1:c=0", "c must be above 0"),
         ("sp1:c=-1..1", "0 <= low < high"),
         ("pso:omega=nan", "finite number"),
         ("pso:omega=1e40", r"2\*\*100"),

@@ -6,7 +6,7 @@ import pytest
 
 import spso
 from spso.golden.trace import first_difference
-from spso.spec.methods import DEFAULTS
+from spso.spec.methods import BUILT_IN
 
 BOX = [(-5, 5), (0, 3)]
 
@@ -42,7 +42,7 @@ def test_an_unknown_keyword_is_named_with_the_known_ones():
 
 
 @pytest.mark.parametrize("maximize", [False, True])
-@pytest.mark.parametrize("method", DEFAULTS)
+@pytest.mark.parametrize("method", BUILT_IN)
 def test_ask_and_tell_have_the_bits_of_a_run(method, maximize):
     options = {"method": method, "maximize": maximize, "particles": 6, "swarms": 2, "seed": 5}
     options |= {"iterations": 25, "trace": True, "constraints": lambda x: x[0] + x[1] - 1}

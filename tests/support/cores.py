@@ -12,7 +12,7 @@ def misfit(x, t, y, offset):
 
 
 def line_fit():
-    """Has rows, a scalar, and tossed probes."""
+    """Has rows, a scalar, and probes on the toss of a coin."""
     data = {"t": [1.0, 2.0, 3.0], "y": [2.0, 4.0, 7.0], "offset": 1.0}
     problem = spso.Problem(misfit, [(-4, 4)] * 2, data=data)
     return spso.Design(problem, method="sp3", particles=3, evaluator="pipeline", clock=25)

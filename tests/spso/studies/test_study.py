@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import spso
-from spso.spec.methods import DEFAULTS
+from spso.spec.methods import BUILT_IN
 
 BOX = [(-5, 5)] * 3
 
@@ -23,7 +23,7 @@ def bowl(x):
 def test_a_trial_is_a_run_with_its_seed(options, target):
     problem = spso.Problem(bowl, BOX, **options)
     design = spso.Design(problem, particles=5, swarms=2, seed=11, iterations=20, target=target)
-    study = spso.study({"bowl": design}, list(DEFAULTS), trials=3, jobs=1)
+    study = spso.study({"bowl": design}, list(BUILT_IN), trials=3, jobs=1)
     for (_, method), runs in study.runs.items():
         for trial in range(3):
             result = design.replace(method=method).run(seed=11 + trial)
@@ -39,7 +39,7 @@ def test_a_trial_is_a_run_with_its_seed(options, target):
 
 def test_a_budget_gives_every_method_the_same_evaluations():
     options = {"evaluations": 2000, "particles": 4, "swarms": 2, "trials": 40, "jobs": 1}
-    for runs in spso.study(spso.Problem(bowl, BOX), list(DEFAULTS), **options).runs.values():
+    for runs in spso.study(spso.Problem(bowl, BOX), list(BUILT_IN), **options).runs.values():
         assert runs.nfev.mean() == pytest.approx(2000, rel=0.01)
         assert runs.curve.shape[1] <= 200
         assert np.array_equal(runs.curve_nfev[:, -1], runs.nfev)

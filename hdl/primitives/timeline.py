@@ -1,22 +1,24 @@
-"""Keeps track of the cycle on which each value of a beat exists, and inserts the delays."""
+"""Keeps track of the cycle on which each value of a pipeline exists, and inserts the delays."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from amaranth import Module, Signal, Value
 
 from spso.hdl.primitives.delay import cost, delay_size, delayed
+from spso.hdl.primitives.dry_run import is_dry, tally
 from spso.hdl.primitives.logic import following, registered
-from spso.hdl.primitives.ram import Ram, read_latency
+from spso.hdl.primitives.ram import Ram
+from spso.hdl.primitives.size import Size
 from spso.spec.integers import ceiling
-from spso.spec.machine import Depth, Machine
+from spso.spec.machine import Depth
 
 
 @dataclass(frozen=True, eq=False)
 class Timed:
-    """A value that holds for one beat from `cycle`, counted from the launch of that beat.
+    """A value, and the cycle from which it is there.
 
     A `pulse` is high for one clock only, and a reset clears it.
     """
@@ -25,30 +27,37 @@ class Timed:
     cycle: int
     pulse: bool = False
 
+    def map(self, logic: Callable[[Any], Any]) -> "Timed":
+        """`logic` of the value, on the same cycle."""
+        return Timed(logic(self.value), self.cycle)
+
+    def registered(self, m: Module, clocks: int = 1, *, en: Any = 1, keep: bool = False) -> "Timed":
+        """The value after 0 or 1 clocks."""
+        if self.pulse:
+            return Timed(delayed(m, self.value, clocks, reset=True), self.cycle + clocks, True)
+        return Timed(registered(m, self.value, clocks, en=en, keep=keep), self.cycle + clocks)
+
 
 class _Port(NamedTuple):
-    """A read port that several readers use in turn."""
+    """A read port that several readers use on different clocks of the beat."""
 
     address: Signal
     word: Any
     phases: set[int]
 
 
-def read_ports(dues: Sequence[int], machine: Machine) -> int:
-    """How many ports, and so copies, a RAM needs for words that are due on these cycles."""
-    if read_latency(machine.depth) == 1:  # there is no register to hold a word in
-        return len(dues)
-    return max(Counter(due % machine.beat for due in dues).values(), default=0)
-
-
 class Timeline:
-    """The pipeline of one particle part. Call `close` when all taps have been asked for."""
+    """A pipeline that takes new values once in every `beat` clocks, and holds them that long.
+
+    Call `close` when all taps have been asked for. Only a dry run may ask for a value before it
+    is there; `shortfall` is then the most clocks by which one was late.
+    """
 
     def __init__(self, m: Module, beat: int, depth: Depth) -> None:
-        self.m, self.depth = m, depth
+        self.m, self.depth, self.shortfall = m, depth, 0
         self._beat = beat
         self._taps: dict[Timed, dict[int, Any]] = {}
-        self._turns: dict[Ram, list[_Port]] = defaultdict(list)
+        self._ports: dict[Ram, list[_Port]] = defaultdict(list)
         self._phase = Signal(range(beat))
         m.d.sync += self._phase.eq(following(self._phase, beat))
 
@@ -58,6 +67,9 @@ class Timeline:
 
     def at(self, timed: Timed, cycle: int) -> Any:
         if cycle == timed.cycle or not len(Value.cast(timed.value)):
+            return timed.value
+        if is_dry(self.m):
+            self.shortfall = max(self.shortfall, timed.cycle - cycle)
             return timed.value
         assert cycle > timed.cycle, f"{timed.value!r} is not there before cycle {timed.cycle}"
         taps = self._taps.setdefault(timed, {})
@@ -69,7 +81,7 @@ class Timeline:
         """`logic` of the operands in a register, as early as possible or on the cycle `due`."""
         cycle = max(operand.cycle for operand in operands) if due is None else due - 1
         result = logic(*(self.at(operand, cycle) for operand in operands))
-        return Timed(registered(self.m, result), cycle + 1)
+        return Timed(result, cycle).registered(self.m)
 
     def read(
         self, ram: Ram, address: Timed, due: int | None = None, latency: int | None = None
@@ -80,7 +92,7 @@ class Timeline:
         if self._beat == 1 or latency == 1:
             word = ram.read(self.at(address, cycle), latency, en=self.tick(cycle))
         else:
-            word = self._read_in_turn(ram, self.at(address, cycle), cycle)
+            word = self._read_shared(ram, self.at(address, cycle), cycle)
         return Timed(word, cycle + latency)
 
     def write(self, ram: Ram, valid: Timed, address: Timed, word: Timed) -> None:
@@ -94,13 +106,15 @@ class Timeline:
                 value, cycle = self._carry(value, cycle, later, timed.pulse), later
                 self.m.d.comb += taps[later].eq(value)
 
-    def _read_in_turn(self, ram: Ram, address: Value, cycle: int) -> Any:
+    def _read_shared(self, ram: Ram, address: Value, cycle: int) -> Any:
         """Each port is a copy of the RAM, so readers share one if they need it on other clocks."""
-        phase, ports = cycle % self._beat, self._turns[ram]
+        phase, ports = cycle % self._beat, self._ports[ram]
         port = next((port for port in ports if phase not in port.phases), None)
         if port is None:
             shared = Signal(len(address), name="address")
             ports.append(port := _Port(shared, ram.read(shared, latency=1), set()))
+        else:  # a RAM's size has one register for each port
+            tally(self.m, lambda: Size(ffs=len(Value.cast(port.word))))
         with self.m.If(self.tick(cycle) if port.phases else 1):
             self.m.d.comb += port.address.eq(address)
         port.phases.add(phase)
