@@ -14,7 +14,7 @@ from spso.spec.link import bit_step
 from spso.spec.machine import Machine
 from spso.spec.settings import Settings
 from spso.support.errors import CheckError, Error
-from spso.support.files import writing
+from spso.support.outputs import writing
 from spso.support.processes import run
 from spso.support.progress import task
 

@@ -1,10 +1,10 @@
 """Traces: every particle at every iteration, in one form for all back ends."""
 
 import json
-import zipfile
-import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +13,10 @@ from spso.spec.binary32 import Floats, to_floats, to_words
 from spso.spec.machine import Search
 from spso.spec.settings import Settings
 from spso.spec.solver import Frame
+from spso.support.archives import opened_archive
 from spso.support.errors import Error
-from spso.support.files import StrPath, writing
+from spso.support.files import StrPath
+from spso.support.outputs import claim, was_written_here, writing
 
 FORMAT_VERSION = 1
 _AXES = {
@@ -57,26 +59,33 @@ class Trace:
         return cls(*arrays, settings=described)
 
     def save(self, path: StrPath) -> None:
+        claim_trace(path)
         arrays = {name: getattr(self, name) for name in _AXES}
         with writing(path) as draft, draft.open("wb") as file:
             np.savez(file, version=FORMAT_VERSION, settings=json.dumps(self.settings), **arrays)
 
     @classmethod
     def load(cls, path: StrPath) -> "Trace":
-        try:
-            with np.load(path) as file:
-                if (version := int(file["version"])) > FORMAT_VERSION:
-                    raise Error(f"{path} is a trace of format {version}: upgrade spso to read it")
-                arrays = {name: file[name] for name in _AXES}
-                settings = json.loads(str(file["settings"]))
-        except OSError as error:
-            raise Error(f"cannot read the trace {path}: {error.strerror or error}") from error
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise Error(f"{path} is damaged, or is not a trace that spso wrote") from error
+        with opened_archive(path, "a trace that spso wrote") as archive:
+            if (version := int(archive["version"])) > FORMAT_VERSION:
+                raise Error(f"{path} is a trace of format {version}: upgrade spso to read it")
+            arrays = {name: archive[name].astype(np.float32, casting="equiv") for name in _AXES}
+            settings = dict(json.loads(str(archive["settings"])))
         for name, array in arrays.items():
             if array.ndim != 1 + len(_AXES[name]) or array.shape[:1] != arrays["x"].shape[:1]:
                 raise Error(f"{path} is damaged: its array {name} has the shape {array.shape}")
         return cls(**arrays, settings=settings)
+
+
+def claim_trace(path: StrPath) -> None:
+    """Raises `Error` unless a trace can be saved there."""
+
+    def is_ours(path: Path) -> bool:
+        with suppress(Error), opened_archive(path, "a trace") as archive:
+            return set(archive) == {"version", "settings", *_AXES} and not was_written_here(path)
+        return False
+
+    claim(path, is_ours)
 
 
 class _Spot(NamedTuple):

@@ -14,7 +14,7 @@ from spso.sim.waves import figure_names, write_layout
 from spso.spec.machine import Machine
 from spso.spec.settings import Settings
 from spso.support.errors import Error
-from spso.support.files import writing
+from spso.support.outputs import writing
 from spso.support.progress import task
 
 _TOP = "bench"

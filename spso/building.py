@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +12,32 @@ from filelock import FileLock
 from spso import manifest
 from spso.boards import build as tools
 from spso.boards.flow import ROUTING_LOG, SYNTHESIS_LOG
-from spso.paths import check_writable
+from spso.manifest import MANIFEST
 from spso.planning import Choice
 from spso.reports import Build, Info
-from spso.support.errors import CheckError, Error
-from spso.support.files import cache_folder
+from spso.support.errors import CheckError
+from spso.support.files import cache_folder, replacing
+from spso.support.outputs import check_folder, claim, was_written_here
 from spso.support.progress import task
 
 _BITSTREAMS = [tools.BITSTREAM + suffix for suffix in (".bit", ".bin", ".fs")]
-_PRODUCTS = [manifest.MANIFEST, *_BITSTREAMS, SYNTHESIS_LOG, ROUTING_LOG, tools.CRITICAL_PATH]
+# Each log, and what shows that the tools wrote it.
+_LOGS = {SYNTHESIS_LOG: b"Yosys", ROUTING_LOG: b"Info: ", tools.CRITICAL_PATH: b"Info: "}
 
 
-def build(choice: Choice, keywords: Mapping[str, Any], out: Path) -> Build:
-    """`keywords` are those of the design that made this choice."""
-    check_writable(out, folder=True)
+def build(choice: Choice, keywords: Mapping[str, Any], out: Path, *, is_source: bool) -> Build:
+    """`keywords` are those of the design that made this choice.
+
+    If `out` `is_source` of that design, it may be the only copy, and a failure leaves it whole.
+    """
+    check_folder(out)
     lock = _lock(out)
     with task(f"Waiting for another build in {out}"):
         held = lock.acquire()
     with held:
-        return _build(choice, keywords, out)
+        _claim_files(out)
+        with _restoring_on_failure(out) if is_source else nullcontext():
+            return _build(choice, keywords, out)
 
 
 def _lock(out: Path) -> FileLock:
@@ -37,13 +45,32 @@ def _lock(out: Path) -> FileLock:
     return FileLock(cache_folder("folders") / f"{name}.lock")
 
 
+def _claim_files(out: Path) -> None:
+    def is_our_log(path: Path) -> bool:
+        is_marked = _LOGS[path.name] in path.read_bytes()
+        return is_marked and not was_written_here(path) and manifest.is_ours(out / MANIFEST)
+
+    for name in (MANIFEST, *_BITSTREAMS):
+        claim(out / name, manifest.is_ours)
+    for name in _LOGS:
+        claim(out / name, is_our_log)
+
+
+@contextmanager
+def _restoring_on_failure(out: Path) -> Iterator[None]:
+    paths = [out / name for name in (MANIFEST, *_BITSTREAMS)]
+    earlier = {path: path.read_bytes() for path in paths if path.exists()}
+    try:
+        yield
+    except BaseException:
+        for path, content in earlier.items():
+            with replacing(path) as draft:
+                draft.write_bytes(content)
+        raise
+
+
 def _build(choice: Choice, keywords: Mapping[str, Any], out: Path) -> Build:
-    used = manifest.is_ours(out)
-    if not used and (foreign := [name for name in _PRODUCTS if (out / name).exists()]):
-        raise Error(
-            f"a build would overwrite {out / foreign[0]}, which spso did not write; "
-            "move it, or choose another folder"
-        )
+    used = (out / MANIFEST).exists()
     try:
         choice.check_fit()
         if not used:

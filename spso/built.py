@@ -87,12 +87,10 @@ class BuiltDesign(Design):
             )
         return self.bitstream.identity
 
-    def _built_in(self, out: Path) -> Build:
-        """A design that was loaded from `out`, and not changed, keeps its bitstream."""
-        is_there = (
-            self.is_as_built
-            and not self.is_outdated
-            and self.folder.resolve() == out.resolve()
-            and self.bitstream == manifest.read(out).bitstream
-        )
-        return self.info() if is_there else super()._built_in(out)
+    def _built_in(self, out: Path, *, is_source: bool = False) -> Build:
+        """A design that was loaded from `out` keeps the bitstream there, if that is still right."""
+        is_source = self.folder.resolve() == out.resolve()
+        is_current = is_source and self.is_as_built and not self.is_outdated
+        if is_current and self.bitstream == manifest.read(out).bitstream:
+            return self.info()
+        return super()._built_in(out, is_source=is_source)

@@ -11,10 +11,10 @@ from spso.configuration import Configuration
 from spso.connection import Connection
 from spso.golden.search import Model
 from spso.options import Data, RunOptions, SimulationOptions
-from spso.paths import as_path, check_writable
 from spso.reports import Build, Info, Simulation
 from spso.running import Result
 from spso.support.files import StrPath
+from spso.support.outputs import as_path, check_folder
 
 if TYPE_CHECKING:  # hardware is slow to import, and a run of the golden model needs none
     from spso.hdl.core import Core
@@ -78,7 +78,7 @@ class Design(Configuration):
         """Writes Verilog for one's own design, with a C driver and a test bench."""
         from spso.exporting import export_design
 
-        check_writable(out, folder=True)
+        check_folder(out)
         return export_design(self.machine, self.settings(), Path(out), bus, name)
 
     @checked("a build")
@@ -94,10 +94,10 @@ class Design(Configuration):
             tools.flash(built.bitstream, board)
         return built
 
-    def _built_in(self, out: Path) -> Build:
+    def _built_in(self, out: Path, *, is_source: bool = False) -> Build:
         from spso.building import build
 
-        return build(self.choice, self.keywords(), out)
+        return build(self.choice, self.keywords(), out, is_source=is_source)
 
     def connect(self, port: StrPath, objective: Any = None) -> Connection:
         """The board on a serial port; "sim" is a simulated one, "verilator" the core alone, and

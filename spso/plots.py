@@ -12,12 +12,12 @@ from matplotlib.ticker import MaxNLocator
 from spso.design import Design
 from spso.golden.evaluate import evaluate
 from spso.golden.trace import Trace
-from spso.paths import as_path
 from spso.running import Result
 from spso.spec.graph import Graph
 from spso.spec.settings import Settings
 from spso.support.errors import Error
-from spso.support.files import StrPath, writing
+from spso.support.files import StrPath, blaming
+from spso.support.outputs import as_path, claim, was_written_here, writing
 from spso.support.progress import task
 
 FORMATS = ".png", ".svg", ".pdf", ".jpg", ".eps"
@@ -30,9 +30,16 @@ _BEST = "C3"
 _MARKER: dict[str, Any] = {"markeredgecolor": "white", "zorder": 3, "clip_on": False}
 
 
-def check_format(path: StrPath) -> None:
-    if as_path(path).suffix.lower() not in FORMATS:
+def check_path(path: StrPath) -> None:
+    """Raises the `Error` that saving a figure there would, if it can be known beforehand."""
+    path = as_path(path)
+    if path.suffix.lower() not in FORMATS:
         raise Error(f"cannot draw {path}: give it one of the suffixes {', '.join(FORMATS)}")
+    # A picture from a release that kept no records is known only by drawing the same again.
+    with blaming(path):
+        is_in_doubt = path.is_file() and b"Matplotlib" in path.read_bytes()
+    if was_written_here(path) or not is_in_doubt:
+        claim(path)
 
 
 def shows_paths(design: Design, settings: Settings) -> bool:
@@ -48,7 +55,7 @@ def plot(design: Design, result: Result, path: StrPath | None = None) -> Figure:
     if not (isinstance(design, Design) and isinstance(result, Result)):
         raise Error("plot takes a Design and the Result of its run: plot(design, design.run())")
     if path is not None:
-        check_format(path)
+        check_path(path)
     if not len(result.history):
         raise Error("hardware gives a history only step by step: run it with trace=True")
     trace = result.trace if len(result.x) == 2 else None

@@ -9,8 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from spso.golden.trace import Trace
-from spso.paths import check_writable
+from spso.golden.trace import Trace, claim_trace
 from spso.problem import Problem
 from spso.spec.binary32 import Floats
 from spso.spec.machine import Search
@@ -123,7 +122,7 @@ class Run:
         if not self.trace:
             return
         if self.trace is not True:
-            check_writable(self.trace)
+            claim_trace(self.trace)
         most = TRACE_LIMIT // (self.search.swarms * self.search.particles * self.search.variables)
         if self.settings.iterations > most:
             raise Error(f"a trace of this design holds at most {most} iterations; ask for fewer")

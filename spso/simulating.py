@@ -3,17 +3,18 @@
 from dataclasses import replace
 from pathlib import Path
 
-from spso.paths import check_writable
 from spso.planning import Choice
 from spso.reports import MismatchError, Simulation
 from spso.running import Run
 from spso.sim import simulation
+from spso.sim.waves import is_our_waves
 from spso.support.files import StrPath
+from spso.support.outputs import claim
 
 
 def simulate(choice: Choice, run: Run, simulator: str, waves: StrPath | None) -> Simulation:
     if waves is not None:
-        check_writable(waves)
+        claim(waves, is_our_waves)
     # The bench writes the settings to the registers, so one compiled core serves them all.
     defaults = replace(choice.defaults, seed=0, iterations=1, target=None)
     report = simulation.simulate(

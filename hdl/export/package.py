@@ -9,6 +9,7 @@ from amaranth import Shape
 from amaranth.lib.wiring import In
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from spso.hdl.export.checksums import is_untouched, with_checksum
 from spso.hdl.export.top import Top
 from spso.hdl.export.verilog import to_verilog
 from spso.spec.binary32 import to_words
@@ -19,7 +20,8 @@ from spso.spec.registers import Access, Command, Length, RegisterMap, Status
 from spso.spec.settings import Settings
 from spso.spec.solver import Best
 from spso.support.errors import Error
-from spso.support.files import StrPath, writing
+from spso.support.files import StrPath
+from spso.support.outputs import claim, writing
 
 _NAME = re.compile(r"(?=.{1,64}\Z)[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*")
 
@@ -92,9 +94,11 @@ def export(top: Top, defaults: Settings, bench: Bench, out: StrPath, name: str) 
         ).render(variables)
         for template in templates
     }
+    for path in texts:
+        claim(path, lambda path: is_untouched(path, name))
     for path, text in texts.items():
         with writing(path) as draft:
-            draft.write_text(text, "utf-8")
+            draft.write_text(with_checksum(text, path.suffix), "utf-8")
     return list(texts)
 
 

@@ -8,7 +8,6 @@ import click
 import spso
 from spso.cli.options import PATH, design_of, design_options
 from spso.cli.output import Output, counted, reporting
-from spso.paths import check_writable
 
 _FIGURES = "cycles_per_iteration", "evaluations_per_second", "luts", "ffs", "dsps", "brams"
 _RESOURCES = {"luts": "LUT", "ffs": "flip-flop", "dsps": "multiplier", "brams": "block RAM"}
@@ -46,7 +45,9 @@ def info(output: Output, **flags: Any) -> None:
 @reporting("files")
 def export(output: Output, out: Path, bus: str, name: str, **flags: Any) -> None:
     """Write Verilog for your own design, with a driver and a bench."""
-    check_writable(out, folder=True)
+    from spso.support.outputs import check_folder
+
+    check_folder(out)
     design = _described(output, flags)
     output.line("bus", bus, bus=bus)
     files = design.export(out, bus=bus, name=name)

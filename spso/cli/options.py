@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,6 @@ import click
 
 import spso
 from spso.cli.output import Output
-from spso.paths import check_writable
 from spso.support.errors import Error
 
 if TYPE_CHECKING:
@@ -59,8 +57,11 @@ _DESIGN = [
     ),
     click.option("--data", type=PATH, metavar="FILE", help="The objective's data, as CSV or .npz."),
     click.option(
-        "--columns", metavar="NAME=HEADING,...", help="The file's headings, where they differ."
+        "--columns",
+        metavar="NAME=HEADING|NUMBER,...",
+        help="The file's headings, where they differ, or its columns counted from 1.",
     ),
+    click.option("--skip", type=click.IntRange(0), metavar="N", help="Ignore its first N lines."),
     click.option(
         "--decimal",
         type=click.Choice(["point", "comma"]),
@@ -81,7 +82,10 @@ def design_and_run(output: Output, flags: dict[str, Any]) -> "tuple[Design, dict
     So other data or another seed means the same machine, and the same compiled model of it.
     """
     given = {name: value for name, value in flags.items() if value is not None}
-    file, columns, decimal = (given.pop(name, None) for name in ("data", "columns", "decimal"))
+    file = given.pop("data", None)
+    reading = {name: given.pop(name) for name in ("columns", "decimal", "skip") if name in given}
+    if "columns" in reading:
+        reading["columns"] = _pairs(reading["columns"])
     run: dict[str, Any] = {
         name: given.pop(name) for name in ("seed", "iterations") if name in given
     }
@@ -94,12 +98,11 @@ def design_and_run(output: Output, flags: dict[str, Any]) -> "tuple[Design, dict
         run["data"] = spso.read_data(
             file,
             design.problem,
-            columns=_pairs(columns) if columns else None,
-            decimal=decimal,
             tell=lambda text: output.line("data", f"{file}: {text}"),
+            **reading,
         )
-    elif columns or decimal:
-        raise Error("--columns and --decimal describe the file of --data; give that too")
+    elif reading:
+        raise Error(f"--{min(reading)} describes the file of --data; give that too")
     design.settings(**run)
     return design, run
 
@@ -112,18 +115,6 @@ def design_of(output: Output, flags: dict[str, Any]) -> "Design":
     if data := run.pop("data", None):
         design = with_data(design, data)
     return design.replace(**run)
-
-
-def check_outputs(flags: dict[str, Any], **outputs: Path | None) -> None:
-    """Refuses files that cannot be written, or that would replace each other or an input."""
-    for path in filter(None, outputs.values()):
-        check_writable(path)
-    named = {f"--{name}": path for name, path in {"data": flags["data"], **outputs}.items() if path}
-    if Path(flags["problem"]).suffix.lower() == ".py":
-        named["PROBLEM"] = Path(flags["problem"])
-    for (first, one), (second, other) in combinations(named.items(), 2):
-        if one.resolve() == other.resolve():
-            raise Error(f"{first} and {second} both name {one}; give each its own file")
 
 
 def _pairs(text: str) -> dict[str, str]:

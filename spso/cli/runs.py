@@ -1,14 +1,16 @@
 """`spso run`, `spso sim` and `spso diff`."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import click
 
 import spso
-from spso.cli.options import PATH, check_outputs, design_and_run, design_options
+from spso.cli.options import PATH, design_and_run, design_options
 from spso.cli.output import RESULT_KEYS, Output, counted, reporting
 from spso.support.errors import CheckError, Error
 
@@ -33,7 +35,7 @@ _plot = click.option(
 @reporting(*RESULT_KEYS)
 def run(output: Output, on: str, trace: Path | None, plot: Path | None, **flags: Any) -> None:
     """Optimize, on the golden model or on a board."""
-    check_outputs(flags, trace=trace, plot=plot)
+    _check_outputs(flags, trace=trace, plot=plot)
     design, options = design_and_run(output, flags)
     if design.search.graph is None:
         raise Error(
@@ -53,7 +55,6 @@ def run(output: Output, on: str, trace: Path | None, plot: Path | None, **flags:
     if plot:
         from spso import plots
 
-        plots.check_format(plot)
         has_frames = on == "golden" or design.machine.traceable
         watching["trace"] = trace or (has_frames and plots.shows_paths(design, settings))
         watching["callback"] = lambda _: None  # hardware gives a history only step by step
@@ -102,7 +103,7 @@ def sim(
     **flags: Any,
 ) -> None:
     """Check every cycle of the Verilog against the golden model."""
-    check_outputs(flags, trace=trace, plot=plot, waves=waves)
+    _check_outputs(flags, trace=trace, plot=plot, waves=waves)
     design, options = design_and_run(output, flags)
     if "iterations" not in options and design.iterations is None:
         options["iterations"] = design.choice.iterations_to_check
@@ -114,7 +115,6 @@ def sim(
     if plot:
         from spso import plots
 
-        plots.check_format(plot)
         kept = trace or plots.shows_paths(design, settings)
     try:
         with _keeping_the_result(output):
@@ -135,6 +135,24 @@ def sim(
     )
     _show_waves(output, waves)
     _show_files(output, design, result, trace, plot)
+
+
+def _check_outputs(flags: dict[str, Any], **outputs: Path | None) -> None:
+    """Refuses, before any work, outputs that would replace each other or a file of the user's."""
+    named = {f"--{name}": path for name, path in {"data": flags["data"], **outputs}.items() if path}
+    if Path(flags["problem"]).suffix.lower() == ".py":
+        named["PROBLEM"] = Path(flags["problem"])
+    for (first, one), (second, other) in combinations(named.items(), 2):
+        if os.path.realpath(one) == os.path.realpath(other):
+            raise Error(f"{first} and {second} both name {one}; give each its own file")
+    if trace := outputs["trace"]:
+        from spso.golden.trace import claim_trace
+
+        claim_trace(trace)
+    if plot := outputs["plot"]:
+        from spso import plots
+
+        plots.check_path(plot)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from spso.spec.machine import Machine
 from spso.spec.registers import RegisterMap
 from spso.spec.schema import Json
 from spso.support.errors import Error
-from spso.support.files import writing
+from spso.support.outputs import writing
 
 MANIFEST = "spso.json"
 FORMAT, FORMAT_VERSION = "spso build", 2
@@ -45,13 +45,14 @@ class Manifest(NamedTuple):
     keywords: dict[str, Any]  # of the `Design`, as it was asked for
 
 
-def is_ours(folder: Path) -> bool:
-    """Whether a build, finished or not, has used this folder."""
+def is_ours(path: Path) -> bool:
+    """Whether a file is an unedited manifest, or the bitstream that the one beside it describes."""
     try:
-        _parsed(folder / MANIFEST)
+        content = _content(path.parent)
+        with blaming(path.parent):
+            return path.name == MANIFEST or content["bitstream"]["sha256"] == _digest(path)
     except Error:
         return False
-    return True
 
 
 def write_unfinished(folder: Path) -> None:
@@ -78,17 +79,9 @@ def write(keywords: Mapping[str, Any], machine: Machine, build: Build) -> None:
 
 
 def read(folder: Path) -> Manifest:
-    path = folder / MANIFEST
-    saved = _parsed(path)
-    if saved["version"] > FORMAT_VERSION:
-        raise Error(f"{path} is a build of format {saved['version']}: upgrade spso to read it")
-    if saved.keys() == _HEADER.keys():
+    if not (saved := _content(folder)):
         raise Error(f"the build in {folder} failed or has not finished; run `spso build` again")
     with blaming(folder):
-        if saved["version"] == 1:
-            saved = format1.migrated(saved)
-        elif saved["checksum"] != schema.digest({name: saved[name] for name in _CONTENT}):
-            raise ValueError("it was edited")
         bitstream = msgspec.convert(saved["bitstream"], Bitstream)
         manifest = Manifest(bitstream, saved["machine"], decode_design(saved["design"]))
         bitstream.name = Path(bitstream.name).name
@@ -107,23 +100,34 @@ def blaming(folder: Path) -> Iterator[None]:
     except Exception as error:
         raise Error(
             f"{folder / MANIFEST} is damaged, or is not a manifest that spso wrote ({error}); "
-            "restore it, or build again from your Python file"
+            "restore it, or build from your Python file into an empty folder"
         ) from error
 
 
-def _parsed(path: Path) -> Json:
+def _content(folder: Path) -> Json:
+    """In today's format, and known to be unedited. Empty if the build has not succeeded."""
+    path = folder / MANIFEST
     try:
         text = path.read_bytes()
     except FileNotFoundError:
         raise Error(
-            f"{path.parent} has no {MANIFEST}; name a folder that `spso build` wrote, or a .py file"
+            f"{folder} has no {MANIFEST}; name a folder that `spso build` wrote, or a .py file"
         ) from None
     except OSError as error:
         raise Error(f"cannot read {path}: {error.strerror}") from error
-    with blaming(path.parent):
+    with blaming(folder):
         saved = msgspec.json.decode(text, type=Json)
-        if saved.get("format") != FORMAT or not isinstance(saved.get("version"), int):
+        if saved.get("format") != FORMAT or not isinstance(version := saved.get("version"), int):
             raise ValueError(f"it does not begin with the format {FORMAT!r} and a version")
+    if version > FORMAT_VERSION:
+        raise Error(f"{path} is a build of format {version}: upgrade spso to read it")
+    if saved.keys() == _HEADER.keys():
+        return {}
+    with blaming(folder):
+        if version == 1:
+            return format1.migrated(saved)
+        if saved["checksum"] != schema.digest({name: saved[name] for name in _CONTENT}):
+            raise ValueError("it was edited")
     return saved
 
 

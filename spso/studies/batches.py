@@ -1,7 +1,6 @@
 """Cuts a study's trials into batches, has workers run them, and keeps each that is finished."""
 
 import signal
-import zipfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, as_completed
 from contextlib import contextmanager, suppress
@@ -13,8 +12,9 @@ import loky
 import numpy as np
 
 from spso.studies.cell import Cell, Runs, model_version
+from spso.support.archives import opened_archive
 from spso.support.errors import Error
-from spso.support.files import writing
+from spso.support.files import replacing
 from spso.support.progress import task
 
 BATCH_COORDINATES = 1 << 15  # enough to hide NumPy's overhead, and still within the cache
@@ -106,7 +106,7 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
 
 def _store(folder: Path, cell: Cell, runs: Runs) -> None:
     path = folder / cell.fingerprint / f"{runs.seed[0]}-{runs.seed[-1]}.npz"
-    with writing(path) as draft:
+    with replacing(path) as draft:
         np.savez(draft, model=model_version(), **runs._asdict())
 
 
@@ -114,8 +114,7 @@ def _recall(folder: Path, cell: Cell) -> list[Runs]:
     found = []
     for path in (folder / cell.fingerprint).glob("*.npz"):
         # A damaged batch is run again, as is one that other code ran.
-        with suppress(OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
-            with path.open("rb") as file, np.load(file) as arrays:
-                if arrays["model"] == model_version():
-                    found.append(Runs(*(arrays[name] for name in Runs._fields)))
+        with suppress(Error), opened_archive(path, "a batch") as arrays:
+            if arrays["model"] == model_version():
+                found.append(Runs(*(arrays[name] for name in Runs._fields)))
     return found

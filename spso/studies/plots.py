@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from spso.plots import check_format
+from spso.plots import check_path
 from spso.studies.cell import Runs
-from spso.support.files import StrPath, writing
+from spso.support.files import StrPath
+from spso.support.outputs import writing
 
 _PANEL = 3.6, 2.7  # inches
 _STYLES = "-", "--", ":", "-."
@@ -19,7 +20,7 @@ _COLOURS = 10
 
 def plot_convergence(cells: Mapping[tuple[str, str], Runs], path: StrPath, mean: bool) -> None:
     """One panel for each problem. `cells` are by problem and method."""
-    check_format(path)
+    check_path(path)
     problems, methods = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
     columns = min(len(problems), max(3, math.isqrt(len(problems))))
     rows = -(-len(problems) // columns)

@@ -1,11 +1,12 @@
 """What a study found: its trials, their statistics, and its files."""
 
 import json
-import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,10 @@ from scipy import stats
 
 from spso.studies.cell import Runs
 from spso.studies.tables import Table
+from spso.support.archives import opened_archive
 from spso.support.errors import Error
-from spso.support.files import StrPath, writing
+from spso.support.files import StrPath
+from spso.support.outputs import as_path, claim, was_written_here, writing
 
 FORMAT_VERSION = 1
 ARCHIVE = "results.npz"
@@ -111,35 +114,55 @@ class Study:
 
     def save(self, folder: StrPath) -> None:
         """Writes summary.csv, tests.csv, trials.csv, convergence.png and what `load` reads."""
-        folder = Path(folder)
+        claim_folder(folder)
         cells = json.dumps([[*key, self.settings[key]] for key in self.runs])
         arrays = {
             f"{name}_{number}": column
             for number, runs in enumerate(self.runs.values())
             for name, column in runs._asdict().items()
         }
-        with writing(folder / ARCHIVE) as draft:
+        with writing(Path(folder, ARCHIVE)) as draft:
             np.savez(draft, version=FORMAT_VERSION, cells=cells, **arrays)
-        for table in (self.summary, self.tests, self.trials):
-            table().save(folder / f"{table.__name__}.csv")
-        self.plot(folder / "convergence.png")
+        for name, table in _TABLES.items():
+            table(self).save(Path(folder, name))
+        self.plot(Path(folder, _PLOT))
 
     @classmethod
     def load(cls, folder: StrPath) -> "Study":
         path = Path(folder, ARCHIVE)
         runs, settings = {}, {}
-        try:
-            with path.open("rb") as file, np.load(file) as arrays:
-                if (version := int(arrays["version"])) > FORMAT_VERSION:
-                    raise Error(f"{path} is a study of format {version}: upgrade spso to read it")
-                for number, (*names, described) in enumerate(json.loads(str(arrays["cells"]))):
-                    runs[*names] = Runs(*(arrays[f"{name}_{number}"] for name in Runs._fields))
-                    settings[*names] = described
-        except OSError as error:
-            raise Error(f"cannot read the study {path}: {error.strerror or error}") from error
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            raise Error(f"{path} is damaged, or is not a study that spso wrote") from error
+        with opened_archive(path, "a study that spso wrote") as arrays:
+            if (version := int(arrays["version"])) > FORMAT_VERSION:
+                raise Error(f"{path} is a study of format {version}: upgrade spso to read it")
+            for number, (*names, described) in enumerate(json.loads(str(arrays["cells"]))):
+                runs[*names] = Runs(*(arrays[f"{name}_{number}"] for name in Runs._fields))
+                settings[*names] = described
         return cls(runs, settings)
 
     def __repr__(self) -> str:
         return str(self.summary())
+
+
+_TABLES = {"summary.csv": Study.summary, "tests.csv": Study.tests, "trials.csv": Study.trials}
+_PLOT = "convergence.png"
+
+
+def claim_folder(folder: StrPath) -> None:
+    """Raises `Error` unless a study can be saved there."""
+    folder = as_path(folder)
+
+    def is_ours(path: Path) -> bool:
+        """Files that are not on record are ours if the archive beside them gives them again."""
+        with suppress(Error), TemporaryDirectory(prefix="spso-") as scratch:
+            earlier, again = Study.load(folder), Path(scratch, path.name)
+            if path.name == ARCHIVE:
+                return not was_written_here(path)
+            if path.name == _PLOT:
+                earlier.plot(again)
+            else:
+                _TABLES[path.name](earlier).save(again)
+            return again.read_bytes() == path.read_bytes()
+        return False
+
+    for name in (ARCHIVE, *_TABLES, _PLOT):
+        claim(folder / name, is_ours)

@@ -8,13 +8,12 @@ from typing import Any
 
 from spso.design import Design
 from spso.loading import load
-from spso.paths import check_writable
 from spso.problem import Problem
 from spso.spec.machine import Search
 from spso.spec.methods import Method
 from spso.studies.batches import run_cells
 from spso.studies.cell import Cell
-from spso.studies.results import Study
+from spso.studies.results import Study, claim_folder
 from spso.support.errors import Error
 from spso.support.files import StrPath
 
@@ -76,7 +75,7 @@ def run_study(
     if max(each.settings.seed for each in cells) + trials > 2**32:
         raise Error("seed + trials may be at most 2**32, since each trial takes the next seed")
     if out is not None:
-        check_writable(out, folder=True)
+        claim_folder(out)
     kept = None if out is None else Path(out, "batches")
     keys = [(each.problem, each.method) for each in cells]
     found = Study(

@@ -11,7 +11,8 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from spso.support.files import StrPath, writing
+from spso.support.files import StrPath
+from spso.support.outputs import writing
 
 # What a spreadsheet would take for a formula, a number or a date.
 _NOT_PLAIN_TEXT = re.compile(r"[\s=+\-@]|\d[\d\s.,:/eE+\-%]*$")

@@ -17,22 +17,31 @@ StrPath = str | os.PathLike[str]
 
 
 @contextmanager
-def writing(path: StrPath) -> Iterator[Path]:
-    """Yields a scratch path to write, which replaces `path` if the block ends well."""
-    path = Path(path)
-    with _blaming(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        scratch = TemporaryDirectory(prefix=".spso-", dir=path.parent)
-    with scratch:
-        draft = Path(scratch.name, path.name)
-        yield draft
-        with _blaming(path):
-            draft.replace(path)
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a scratch path to write, which replaces `path` if the block ends well.
+
+    It is for names that no user would choose. Outputs go through `outputs.writing`.
+    """
+    with blaming(path):
+        target = Path(os.path.realpath(path))  # a symbolic link stays one
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".spso-", dir=target.parent) as scratch:
+            draft = Path(scratch, path.name)
+            yield draft
+            draft.replace(target)
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Error(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def cache_folder(name: str) -> Path:
     folder = user_cache_path("spso") / name
-    with _blaming(folder):
+    with blaming(folder):
         folder.mkdir(parents=True, exist_ok=True)
     return folder
 
@@ -42,7 +51,7 @@ def cached(name: str, key: str, fill: Callable[[Path], object]) -> Path:
     entry = cache_folder(name) / hashlib.sha256(key.encode()).hexdigest()[:24]
     finished = entry / ".finished"
     if not finished.exists():
-        with _blaming(entry):
+        with blaming(entry):
             lock = FileLock(entry.with_suffix(".lock")).acquire()
         with lock:
             if not finished.exists():  # another command may have made it while we waited
@@ -51,11 +60,3 @@ def cached(name: str, key: str, fill: Callable[[Path], object]) -> Path:
                 fill(entry)
                 finished.touch()
     return entry
-
-
-@contextmanager
-def _blaming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise Error(f"cannot write {path}: {error.strerror}") from error
