@@ -1,82 +1,86 @@
-"""Matches a file's headings to the names of a problem's data."""
+"""Matches a file's columns to the names of a problem's data."""
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from spso.support.errors import Error
 from spso.tracing.tables import Table
 
 _UNIT = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\]|/\s*\S+)$")  # as in "t (s)", "t [s]" and "t / s"
 _INDEX = re.compile(r"(.+?)[ _.\[(]*(\d+)[\])]?")  # as in "A[0]", "A_0" and "A0"
-_MOST_SHOWN = 8
 
 
 class Headings:
-    """`columns` has the heading of each name that is not its own."""
+    """`columns` has the heading or number of each name that is not its own."""
 
-    def __init__(self, tables: Mapping[str, Table], columns: Mapping[str, str]) -> None:
-        if unknown := columns.keys() - tables.keys():
-            raise Error(f"the problem has no data {min(unknown)!r}; it has {', '.join(tables)}")
-        self.tables, self.columns = tables, columns
-        self.wanted = {name: columns.get(name, name) for name in tables}
+    def __init__(self, tables: list[Table], columns: Mapping[str, str | int]) -> None:
+        self.tables, self.columns = {table.name: table for table in tables}, columns
+        if not isinstance(columns, Mapping) or columns.keys() - self.tables.keys():
+            raise Error(f"columns must map {' or '.join(self.tables)} to headings or numbers")
+        self.wanted = {name: str(columns.get(name, name)) for name in self.tables}
+        self.by_number: dict[str, list[int]] = {}
 
-    def are_mentioned(self, line: str) -> bool:
-        """A quick test of whether a line could be the header."""
-        line = _plain(line)
-        words = (re.escape(_plain(heading)) for heading in self.wanted.values())
-        return any(re.search(rf"(?<![a-z]){word}(?![a-z])", line) for word in words)
+    def take_numbers(self, width: int) -> None:
+        """A number up to `width` is a column's, or a matrix's first. Others are headings."""
+        for name, choice in list(self.wanted.items()):
+            if choice.isdecimal() and 1 <= int(choice) <= width - self.tables[name].columns + 1:
+                first = int(self.wanted.pop(name)) - 1
+                self.by_number[name] = [*range(first, first + self.tables[name].columns)]
 
-    def places(self, titles: Sequence[str]) -> dict[str, list[int]]:
-        """The titles of each name that has any. A title goes to the name that it is closest to."""
-        titles = [title.strip() for title in titles]
-        found: dict[str, list[int]] = {}
+    def places(self, titles: list[str]) -> dict[str, list[int]]:
+        """The columns of each name that has any. A title goes to the name that it is closest to."""
+        found = dict(self.by_number)
         for form in str, _without_unit, _plain, lambda title: _plain(_without_unit(title)):
             taken = {place for places in found.values() for place in places}
             free = {i: form(title) for i, title in enumerate(titles) if i not in taken}
             for name, heading in self.wanted.items():
                 heading = heading if form in (str, _without_unit) else _plain(heading)
-                same = [place for place, title in free.items() if title == heading]
-                if name not in found and same:
-                    found[name] = same
-        for name, table in self.tables.items():
-            numbered = self._numbered(name, titles)
-            if len(numbered) > 1 and len(numbered) in (table.columns, table.values.size):
-                found[name] = numbered
+                if same := [place for place, title in free.items() if title == heading]:
+                    found.setdefault(name, same)
+        for name in self.wanted:
+            indexed, table = self._indexed(name, titles), self.tables[name]
+            if len(indexed) > 1 and len(indexed) in (table.columns, table.values.size):
+                found[name] = indexed
         return {name: found[name] for name in self.tables if name in found}
 
-    def _numbered(self, name: str, titles: Sequence[str]) -> list[int]:
-        """The columns of a matrix, in the order of their numbers."""
-        numbers = {}
+    def _indexed(self, name: str, titles: list[str]) -> list[int]:
+        """A matrix's columns, in order."""
+        indices = {}
         for place, title in enumerate(titles):
             match = _INDEX.fullmatch(title) or _INDEX.fullmatch(_without_unit(title))
             is_own = match and _plain(match[1]) == _plain(self.wanted[name])
             if match and is_own and _without_unit(title) not in self.tables.keys() - {name}:
-                numbers[place] = int(match[2])
-        return sorted(numbers, key=numbers.__getitem__)
+                indices[place] = int(match[2])
+        return sorted(indices, key=indices.__getitem__)
 
-    def unused(self, titles: Sequence[str]) -> list[str]:
-        """The titles of no name. A heading that `columns` asked for must be among the others."""
+    def check_none_is_missed(self, titles: list[str]) -> None:
+        """A misspelt heading would pair new rows with the problem's old ones."""
         places = self.places(titles)
-        if absent := self.columns.keys() - places.keys():
-            raise Error(f"nothing is named {self.columns[min(absent)]!r}; it has {_some(titles)}")
         used = {place for found in places.values() for place in found}
-        return [title for place, title in enumerate(titles) if title and place not in used]
+        unused = [title for place, title in enumerate(titles) if title and place not in used]
+        lengths = {self.tables[name].rows for name in places} - {1}
+        for name, table in self.tables.items():
+            choice = self.columns.get(name)
+            if name in self.by_number and choice in titles and titles[places[name][0]] != choice:
+                raise Error(f"{choice} is both a heading and a column's number; --skip the header")
+            if name not in places and choice is not None:
+                raise Error(f"nothing is named {self.wanted[name]!r}; it has {_some(titles)}")
+            if name not in places and unused and table.rows in lengths:
+                raise Error(
+                    f"nothing is named {name!r}, and {unused[0]!r} is not used; give "
+                    f'--columns "{name}={unused[0]}" if they are the same, or else remove it'
+                )
 
-    def none_among(self, titles: Sequence[str], kind: str) -> Error:
-        names = ", ".join(self.wanted.values())
-        if not any(titles):
-            return Error(f"it has no {kind} named {names}")
-        pairs = ",".join(f"{name}=HEADING" for name in list(self.tables)[:_MOST_SHOWN])
-        return Error(
-            f"its {kind} are {_some(titles)}, but the objective takes {names}; "
-            f"rename them, or give --columns {pairs}"
-        )
+    def none_among(self, titles: list[str], kind: str) -> Error:
+        has = f"its {kind} are {_some(titles)}" if titles else f"no line names its {kind}"
+        advice = "give --columns NAME=HEADING or NAME=NUMBER"
+        return Error(f"{has}, but the objective takes {', '.join(self.wanted.values())}; {advice}")
 
 
-def _some(titles: Sequence[str]) -> str:
+def _some(titles: list[str]) -> str:
     shown = [repr(title[:40]) for title in titles if title]
-    return ", ".join(shown[:_MOST_SHOWN] + ["..."] * (len(shown) > _MOST_SHOWN))
+    return ", ".join(shown[:8] + ["..."] * (len(shown) > 8))
 
 
 def _without_unit(title: str) -> str:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import spso
+from spso.spec import limits
 
 T, Y = [0.5, 1200.0, 3.0], [-0.25, 0.002, 7.0]
 PLAIN = "t,y\n0.5,-0.25\n1200,0.002\n3,7\n"
@@ -40,6 +41,9 @@ FORMS = {
     "aligned": "    t      y\n  0.5  -0.25\n 1200   .002\n    3      7\n",
     "nist": "Data:  1 Response (y)\n\nData:  y  t\n  -.25E0  .5E0\n  2E-3  1200E0\n  7E0  3E0\n",
     "fortran": " t (s)   y [V]\n 5.0D-01 -2.5D-01\n 1.2D+03  2.0D-03\n 3.0D+00  7.0D+00\n",
+    "labels": "run,t,y\n#1,0.5,-0.25\n# run 2, at 3 K\n%2,1200,0.002\nlast,3,7\n",
+    "commented out": "t,y\n0.5,-0.25\n#1,99\n% 2,99\n1200,0.002\n3,7\n",
+    "settings": "t,y,Start,Step,\nIndex,Volt,-1e-3,1e-6\n0.5,-0.25,\n1200,0.002,\n3,7,\n",
     "indexed": ',t, y,note\n0,0.5, -0.25,"a, b"\n1,1200, 0.002,"two\nlines"\n\n2,3, 7\n\0\0',
 }
 
@@ -58,7 +62,7 @@ def test_every_form_gives_the_same_numbers(read, form):
         ("t,y\nNaN,NaN\n2,3\n", r"row 2, column 1 \(t\) is 'NaN'"),
         ("t,y\n1,2\n#DIV/0!,3\n", r"row 3, column 1 \(t\) is '#DIV/0!'"),
         ("t,y\n1,2\n2,3\nt,y\n1,2\n", r"row 4, column 1 \(t\) is 't'"),
-        ("t;y\n1,5;2,5\n2.5;3\n", r"row 3, column 1 \(t\) is '2.5', but .* comma"),
+        ("t;y\n1,5;2,5\n2.5;3\n", r"row 3, column 1 \(t\) is '2.5', not .* comma"),
         ("t;y\n1;1.250\n2;2.500\n", "may be 1.25 or 1250; give --decimal"),
         ('t,y\n1,"1,250"\n2,3\n', "may be 1250 or 1.25; give --decimal"),
         ("t,y\n1,5,2,5\n", "row 2 has 4 cells, but the header has 2"),
@@ -73,7 +77,16 @@ def test_every_form_gives_the_same_numbers(read, form):
         ("y\n1\n2\n", "combined row by row"),
         ("t,y\n1,1e99\n2,3\n", "outside float32's range"),
         ("t,y\n" + "1,2\n" * 300, "room for 256"),
-        ("t,y\n" + "1,2\n" * 9000, "more than 8,192 rows"),
+        ("t,y\n" + "1,2\n" * (limits.ROWS + 1), f"more than {limits.ROWS:,} rows"),
+        ("t\t\ty\tz\n1.0000001\t2\t9\n", "row 2 has 3 cells, but the header has 4"),
+        ("t\t\ty\tz\n1\t\t2\t9\n1.0000001\t4\t9\n", "row 3 has 3 cells"),
+        ("t,y\n1,2\n3,1\0\0007\n", "row 3 holds zero bytes"),
+        ("t,y\n1,2\n\0\0\n3,4\n", "row 3 holds zero bytes"),
+        ("t,y\n1,2\n3,1\0\0", "row 3 holds zero bytes"),
+        ("t,y\n0,OVLD\n1,2\n", r"row 2, column 2 \(y\) is 'OVLD'"),
+        ("run,t,y\na,1,2\n#2,2,?\nb,3,4\n", r"row 3, column 3 \(y\) is '\?'"),
+        ("run,t,y\n1,1,2\n#2,2,3\n", "row 3 may be a comment or data"),
+        ("run,t,y\na,1,2\n# b,2,3\n", "row 3 may be a comment or data"),
         ("t,y\n", "no numbers below"),
         ("", "empty"),
         (bytes(range(256)), "mesure"),
@@ -83,6 +96,46 @@ def test_every_form_gives_the_same_numbers(read, form):
 def test_a_doubtful_file_is_refused_with_the_cause(read, content, message):
     with pytest.raises(spso.Error, match=message):
         read(content)
+
+
+BODY = "0.5,-0.25\n1200,0.002\n3,7\n"
+NUMBERED = {
+    "no header": (BODY, {"t": 1, "y": 2}, {}),
+    "as the command line gives them": (BODY, {"t": "1", "y": "2"}, {}),
+    "a preamble": ("Points,3\nTime,CH1\ns,V\n" + BODY, {"t": 1, "y": 2}, {}),
+    "a setting right above": ("Points,3\n" + BODY, {"t": 1, "y": 2}, {"skip": 1}),
+    "twins": ("Time (s),U,U\n0.5,9,-0.25\n1200,9,0.002\n3,9,7\n", {"t": "Time", "y": 3}, {}),
+    "settings beside": ("N,3,,0.5,-0.25,\nIn,CH1,,1200,0.002,\n,,,3,7,\n", {"t": 4, "y": 5}, {}),
+    "time stamps": ("9:00:02;0,5;-0,25\n9:00:03;1200;0,002\n9:00:04;3;7\n", {"t": 2, "y": 3}, {}),
+    "blanks": ("# made today\n -0.25   0.5\n 0.002  1200\n     7     3\n", {"t": 2, "y": 1}, {}),
+    "commas": ("0,5 -0,25\n1200 0,002\n3,0 7,0\n", {"t": 1, "y": 2}, {"decimal": "comma"}),
+    "a heading too large to count": ("t,400\n" + BODY, {"y": "400"}, {}),
+}
+
+
+@pytest.mark.parametrize("form", NUMBERED)
+def test_columns_can_be_chosen_by_number(read, form):
+    content, columns, options = NUMBERED[form]
+    assert read(content, columns=columns, **options) == {"t": T, "y": Y}
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "message"),
+    [
+        ("0,n/a\n" + BODY, {"t": 1, "y": 2}, "row 1 is only partly numbers"),
+        ("NaN,NaN\n" + BODY, {"t": 1, "y": 2}, "row 1 is only partly numbers"),
+        ("Points,3\n" + BODY, {"t": 1, "y": 2}, "--skip 1"),
+        (BODY + "t,y\n" + BODY, {"t": 1, "y": 2}, "row 4, column 1"),
+        (BODY, {"t": "0.5", "y": "-0.25"}, "no line names its columns"),
+        (BODY, {"t": 1, "y": 3}, "nothing is named '3'; it has '1', '2'"),
+        (BODY, {"t": 0, "y": 1}, "nothing is named '0'"),
+        (BODY, {"y": 2}, '--columns "t=1"'),
+        ("t,0,1,2\n1,2,3,4\n2,3,4,5\n", {"y": "2"}, "both a heading and a column's number"),
+    ],
+)
+def test_a_number_that_is_in_doubt_is_refused(read, content, columns, message):
+    with pytest.raises(spso.Error, match=message):
+        read(content, columns=columns)
 
 
 def test_options_settle_what_is_in_doubt(read):
@@ -112,6 +165,8 @@ def test_numbered_columns_make_a_matrix(read):
     data = {"A": np.ones((20, 2)), "b": np.ones(20)}
     problem = spso.Problem(lambda x, A, b: np.sum((A @ x - b) ** 2), [(0, 1)] * 2, data=data)
     assert read("A_2,b,A_1\n1,2,3\n4,5,6\n", problem) == {"A": [[3, 1], [6, 4]], "b": [2, 5]}
+    by_number = read("1,2,3\n4,5,6\n", problem, columns={"b": 1, "A": 2})
+    assert by_number == {"A": [[2, 3], [5, 6]], "b": [1, 4]}
     with pytest.raises(spso.Error, match=r"name them A\[0\] to A\[1\]"):
         read("A,b\n1,2\n4,5\n", problem)
 

@@ -53,6 +53,13 @@ def test_data_is_fitted_and_a_print_stays_out_of_the_json():
     np.testing.assert_allclose(found["x"], [-1, 3], atol=1e-3)
 
 
+def test_columns_go_by_number(folder):
+    (folder / "scope.csv").write_text("Points,3\n3,0\n2,1\n1,2\n")
+    flags = "--data", "scope.csv", "--columns", "t=2,y=1", "--skip", 1, "--iterations", 5
+    due = facts("run", "fit.py", "--data", "new.csv", "--iterations", 5)
+    assert facts("run", "fit.py", *flags) == due
+
+
 def test_no_usable_result_is_a_failed_check_in_valid_json(folder):
     source = "import numpy, spso\nproblem = spso.Problem(lambda x: numpy.log(x[0]), [(-2, -1)])"
     (folder / "nan.py").write_text(source)
