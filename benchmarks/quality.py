@@ -158,8 +158,6 @@ def bbob(dims: list[int], solvers: list[str], first_instance: int, repeats: int)
 @click.option("--particles", default=48, show_default=True)
 def cases(particles: int) -> None:
     """The real problems of the tests, with 1,000 iterations, and PID tuning beside SciPy."""
-    import pytest
-
     from tests.support.cases import CASES, example
 
     def run(problem: spso.Problem, method: str, target: float | None = None) -> Runs:
@@ -168,11 +166,7 @@ def cases(particles: int) -> None:
 
     rows = []
     for name, make in CASES.items():
-        try:
-            case = make()
-        except pytest.skip.Exception as absent:
-            click.echo(f"Skipped {name}: {absent}", err=True)
-            continue
+        case = make()
         hybrid, plain = (sum(map(case.solved, run(case.problem, m).x)) for m in ("hybrid", "pso"))
         slack = 1e-3 * abs(case.optimum) or 1e-8
         target = case.optimum + (-slack if case.maximize else slack)

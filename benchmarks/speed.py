@@ -25,7 +25,7 @@ from benchmarks import peers
 from spso.studies.tables import Table
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-SOLAR_CELL = EXAMPLES / "solar_cell.py"
+SOLAR_CELL, SOLAR_CURVE = EXAMPLES / "solar_cell.py", EXAMPLES / "data" / "rtc_france.csv"
 SEEDS = range(25)
 _PSO = {"method": "pso", "particles": 32, "swarms": 15, "parts": "auto"}
 _HYBRID = {"particles": 32, "swarms": 12, "parts": "auto"}
@@ -79,8 +79,7 @@ def main() -> None: ...
 @main.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(DESIGNS)))
 @click.option("--chart", type=click.Path(path_type=Path), help="Draw the rates here.")
-@click.option("--solar-data", type=click.Path(exists=True), help="A curve with columns V and I.")
-def chips(names: tuple[str, ...], chart: Path | None, solar_data: str | None) -> None:
+def chips(names: tuple[str, ...], chart: Path | None) -> None:
     """Builds, simulates and times these designs, by default all. It fails on a missed target."""
     measured = {name: Chip.measure(name) for name in names or DESIGNS}
     columns = "design", "LUTs", "estimated", "FFs", "estimated", "MHz", "us", "M evaluations/s"
@@ -105,10 +104,7 @@ def chips(names: tuple[str, ...], chart: Path | None, solar_data: str | None) ->
     click.echo(f"pygmo with 3 particles in 2-D: {small:.2f} us an iteration")
 
     missed = list(_missed(measured))
-    if (
-        "solar-cell" in measured
-        and _solar_gain(measured["solar-cell"], solar_data) < LEAST_SOLAR_GAIN
-    ):
+    if "solar-cell" in measured and _solar_gain(measured["solar-cell"]) < LEAST_SOLAR_GAIN:
         missed.append("solar-cell")
     if chart:
         _draw(rates, measured).savefig(chart, dpi=110)
@@ -128,12 +124,10 @@ def _missed(measured: dict[str, Chip]) -> Iterator[str]:
             yield name
 
 
-def _solar_gain(chip: Chip, curve: str | None) -> float:
+def _solar_gain(chip: Chip) -> float:
     """How much sooner than SciPy the chip is within 0.1% of the optimum, in the median."""
     example, design = runpy.run_path(str(SOLAR_CELL)), chip.design
-    data = design.problem.data
-    if curve:
-        data = dict(zip(data, np.loadtxt(curve, delimiter=",", skiprows=1).T, strict=True))
+    data = spso.read_data(SOLAR_CURVE, design.problem)
     goal = 1.001 * example["misfit"](design.run(data=data).x.astype(float), **data)
     needed = median(design.run(seed=seed, target=goal, data=data).nit for seed in SEEDS)
     ours = design.cycles(int(needed), data) / chip.build.clock_mhz / 1e6

@@ -5,6 +5,7 @@ import runpy
 import numpy as np
 import pytest
 
+import spso
 from tests.support.cases import ROOT, example
 
 
@@ -32,3 +33,9 @@ def test_the_pid_cost_is_the_simulated_one():
     gains, lags = [[1, 0.5, 0.1], [11, 2, 3], [30, 30, 0]], [0.2, 0.7, 1.5]
     exact = [names["cost"](point, lags) for point in gains]
     assert np.allclose(names["problem"].evaluate(gains, {"lags": lags}), exact, rtol=1e-3)
+
+
+def test_the_solar_cell_example_reads_the_published_curve():
+    design = spso.Design(example("solar_cell")["problem"])
+    result = design.run(data=ROOT / "examples/data/rtc_france.csv")
+    assert result.fun == pytest.approx(9.8602e-4, rel=1e-3)

@@ -1,4 +1,4 @@
-"""Real problems with known optima. Those on published measurements skip if these are absent."""
+"""Real problems with known optima."""
 
 import runpy
 from collections.abc import Callable
@@ -7,12 +7,11 @@ from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from spso.problem import Problem
 
 ROOT = Path(__file__).parents[2]
-MEASUREMENTS = ROOT.parent / "shared" / "data"
+MEASUREMENTS = ROOT / "examples" / "data"
 
 
 @dataclass(frozen=True)
@@ -47,15 +46,15 @@ def example(name):
     return runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
 
 
-def _columns(name, **options):
-    if not (MEASUREMENTS / name).exists():
-        pytest.skip(f"{name} is not at hand")
-    return np.loadtxt(MEASUREMENTS / name, unpack=True, **options)
+def _columns(name):
+    """Each file credits its source, in comments above its header."""
+    rows = [row for row in (MEASUREMENTS / f"{name}.csv").read_text().splitlines() if row[0] != "#"]
+    return np.loadtxt(rows[1:], delimiter=",", unpack=True)
 
 
 def solar_cell():
     """The RTC France cell (Easwarakhantan et al., 1986)."""
-    voltage, current = _columns("rtc_france.csv", delimiter=",", skiprows=1)
+    voltage, current = _columns("rtc_france")
     thermal = 1.3806503e-23 * 306.15 / 1.60217646e-19
 
     def misfit(x, voltage, current):
@@ -69,7 +68,7 @@ def solar_cell():
 
 
 def misra1a():
-    y, t = _columns("Misra1a.dat", skiprows=60)
+    t, y = _columns("misra1a")
 
     def misfit(b, t, y):
         return np.sum((b[0] * (1 - np.exp(-b[1] * t)) - y) ** 2)
@@ -78,7 +77,7 @@ def misra1a():
 
 
 def rat42():
-    y, t = _columns("Rat42.dat", skiprows=60)
+    t, y = _columns("rat42")
 
     def misfit(b, t, y):
         return np.sum((b[0] / (1 + np.exp(b[1] - b[2] * t)) - y) ** 2)
