@@ -30,13 +30,13 @@ def read_data(
     """The checked arrays of a CSV or `.npz` file, for `run(data=...)`.
 
     A column is found by its data's name, or by the heading or number that `columns` gives for it.
-    The first `skip` lines are ignored. `tell` gets a line that says what was taken from where.
+    The first `skip` lines are ignored. `tell` is told what was taken from where.
     """
     if not isinstance(problem, Problem):
         raise Error("read_data takes a path and a Problem; of a Design, give design.problem")
+    path, headings, remark = as_path(path), Headings(problem.tables, columns or {}), ""
     if not problem.tables:
         raise Error(f"this problem has no data to read from {path}; see Problem's data=")
-    path, headings, remark = as_path(path), Headings(problem.tables, columns or {}), ""
     try:
         if path.suffix.lower() == ".npz":
             data, titles = _read_archive(path, headings)
@@ -61,7 +61,7 @@ def _read_archive(path: Path, headings: Headings) -> tuple[Arrays, list[str]]:
         if not (places := headings.places(titles)):
             raise headings.none_among(titles, "arrays")
         if split := [name for name, found in places.items() if len(found) > 1]:
-            raise Error(f"several arrays are named after {split[0]!r}; stack them into one")
+            raise Error(f"several arrays are named after {split[0]!r}; stack them")
         return {name: archive[titles[place]] for name, [place] in places.items()}, titles
 
 

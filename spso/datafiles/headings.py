@@ -17,7 +17,7 @@ class Headings:
     def __init__(self, tables: list[Table], columns: Mapping[str, str | int]) -> None:
         self.tables, self.columns = {table.name: table for table in tables}, columns
         if not isinstance(columns, Mapping) or columns.keys() - self.tables.keys():
-            raise Error(f"columns must map {' or '.join(self.tables)} to headings or numbers")
+            raise Error(f"columns must map some of {[*self.tables]} to headings or numbers")
         self.wanted = {name: str(columns.get(name, name)) for name in self.tables}
         self.by_number: dict[str, list[int]] = {}
 
