@@ -5,6 +5,9 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import cloudpickle
+
+from spso.golden.methods.catalog import model_of
 from spso.hdl.core import Core
 from spso.hdl.export.verilog import to_verilog
 from spso.sim.bench import FOLDER, Job, Report
@@ -37,13 +40,15 @@ def simulate(
     if waves and suffix not in _WAVE_FORMATS[simulator]:
         raise Error(f"{simulator} writes waves as {' or '.join(_WAVE_FORMATS[simulator])}: {waves}")
 
+    model_of(machine.search.method)  # the bench needs it, and would fail far less clearly
     with task("Generating the Verilog"):
         harness = Harness(Core(machine, defaults), figure_names(machine.search) if waves else ())
         verilog = to_verilog(harness, _TOP)
     job = Job(machine, settings, harness.watches, keep_frames, waves is not None)
     with TemporaryDirectory(prefix="spso-") as scratch:
         folder = Path(scratch)
-        (folder / "job").write_bytes(pickle.dumps(job))
+        # A user's own method may be defined in a script, which the bench cannot import.
+        (folder / "job").write_bytes(cloudpickle.dumps(job))
         cosimulate(verilog, _TOP, "spso.sim.bench", simulator, folder, {FOLDER: scratch}, suffix)
         if waves:
             with writing(waves) as draft:

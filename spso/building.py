@@ -14,7 +14,7 @@ from spso.boards import build as tools
 from spso.boards.flow import ROUTING_LOG, SYNTHESIS_LOG
 from spso.manifest import MANIFEST
 from spso.planning import Choice
-from spso.reports import Build, Info
+from spso.reports import Build
 from spso.support.errors import CheckError
 from spso.support.files import cache_folder, replacing
 from spso.support.outputs import check_folder, claim, was_written_here
@@ -82,6 +82,6 @@ def _build(choice: Choice, keywords: Mapping[str, Any], out: Path) -> Build:
             for name in _BITSTREAMS:
                 (out / name).unlink(missing_ok=True)
         raise
-    built = Build.measured(Info.of(choice, routed.clock_mhz), vars(routed))
+    built = Build.measured(choice, vars(routed))
     manifest.write(keywords, choice.machine, built)
     return built

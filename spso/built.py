@@ -10,7 +10,7 @@ import msgspec
 from spso import manifest
 from spso.boards import catalog
 from spso.design import Design
-from spso.reports import Build, Info
+from spso.reports import Build
 from spso.spec import schema
 from spso.spec.machine import Machine
 from spso.spec.registers import RegisterMap
@@ -75,8 +75,10 @@ class BuiltDesign(Design):
     def info(self) -> Build:
         """The figures after place-and-route."""
         figures = msgspec.structs.asdict(self.bitstream)
+        if self.problem != self.asked.problem:  # other data may have other lengths
+            figures["cycles_per_iteration"] = None
         path = self.folder / self.bitstream.name
-        return Build.measured(Info.of(self.choice, self.clock), figures | {"bitstream": path})
+        return Build.measured(self.choice, figures | {"bitstream": path})
 
     def bitstream_identity(self) -> int:
         if self.is_outdated:

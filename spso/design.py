@@ -13,6 +13,7 @@ from spso.golden.search import Model
 from spso.options import Data, RunOptions, SimulationOptions
 from spso.reports import Build, Info, Simulation
 from spso.running import Result
+from spso.spec.methods import Method
 from spso.support.files import StrPath
 from spso.support.outputs import as_path, check_folder
 
@@ -29,6 +30,8 @@ class Design(Configuration):
     def replace(self, **changes: Any) -> "Design":
         """A design that differs in these fields."""
         check_options("a Design", changes, [field.name for field in dataclasses.fields(self)])
+        if isinstance(changes.get("method"), str):
+            changes["method"] = Method.parse(changes["method"], own=self.method)
         return dataclasses.replace(self, **changes)
 
     def cycles(self, iterations: int | None = None, data: Data | None = None) -> int:

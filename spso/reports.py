@@ -32,24 +32,23 @@ class Info:
     @classmethod
     def of(cls, choice: "Choice", clock_mhz: float | None) -> "Info":
         """Estimates. The cycles are exact."""
-        machine, size, clock_mhz = choice.machine, choice.size, clock_mhz or choice.board.clock_mhz
-        return cls(
-            board=choice.board.name,
-            parts=machine.built_parts,
-            evaluator=machine.evaluator,
-            fold=machine.fold,
-            clock_mhz=clock_mhz,
-            cycles_per_iteration=choice.period,
-            evaluations_per_second=machine.search.mean_evaluations
-            * clock_mhz
-            * 1e6
-            / choice.period,
-            luts=round(size.luts),
-            ffs=round(size.ffs),
-            dsps=round(size.dsps),
-            brams=round(size.brams),
-            fits=choice.load <= 1,
-        )
+        size = {name: round(amount) for name, amount in vars(choice.size).items()}
+        speed = _speed(choice, clock_mhz or choice.board.clock_mhz, choice.period)
+        return cls(**speed, **size, fits=choice.load <= 1)
+
+
+def _speed(choice: "Choice", clock_mhz: float, cycles_per_iteration: int) -> dict[str, Any]:
+    machine = choice.machine
+    iterations_per_second = clock_mhz * 1e6 / cycles_per_iteration
+    return {
+        "board": choice.board.name,
+        "parts": machine.built_parts,
+        "evaluator": machine.evaluator,
+        "fold": machine.fold,
+        "clock_mhz": clock_mhz,
+        "cycles_per_iteration": cycles_per_iteration,
+        "evaluations_per_second": machine.search.mean_evaluations * iterations_per_second,
+    }
 
 
 @dataclass(frozen=True)
@@ -60,9 +59,10 @@ class Build(Info):
     fmax_mhz: float
 
     @classmethod
-    def measured(cls, estimate: Info, figures: Mapping[str, Any]) -> "Build":
-        """`estimate`, which is for the built clock, with the tools' figures in place of its own."""
-        known = {**vars(estimate), **figures, "fits": True}
+    def measured(cls, choice: "Choice", figures: Mapping[str, Any]) -> "Build":
+        """From the tools' figures. If the cycles are among them, nothing has to be planned."""
+        cycles = figures.get("cycles_per_iteration") or choice.period
+        known = {**figures, **_speed(choice, figures["clock_mhz"], cycles), "fits": True}
         return cls(**{field.name: known[field.name] for field in fields(cls)})
 
 

@@ -17,6 +17,4 @@ _MODELS: dict[Traits, type[Swarms]] = {
 
 
 def model_of(method: Method) -> type[Swarms]:
-    if model := method.model or _MODELS.get(method.traits):
-        return model
-    raise method.missing("model")
+    return method.half("model", Swarms, method.model or _MODELS.get(method.traits))

@@ -35,23 +35,43 @@ class Term:
     formula: Formula
     place: int
 
-    def __add__(self, other: "Term") -> "Term":
+    def __add__(self, other: "Term | float") -> "Term":
         return self.formula.apply(Op.ADD, self, other)
 
-    def __sub__(self, other: "Term") -> "Term":
+    def __sub__(self, other: "Term | float") -> "Term":
         return self.formula.apply(Op.SUBTRACT, self, other)
 
     def __mul__(self, other: "Term | float") -> "Term":
         return self.formula.apply(Op.MULTIPLY, self, other)
 
-    def __truediv__(self, other: "Term") -> "Term":
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __rsub__(self, other: float) -> "Term":
+        return self.formula.apply(Op.SUBTRACT, other, self)
+
+    def __neg__(self) -> "Term":
+        return self.formula.apply(Op.NEGATIVE, self)
+
+    def __abs__(self) -> "Term":
+        return self.formula.apply(Op.ABSOLUTE, self)
+
+    def __bool__(self) -> bool:
+        raise TypeError("a term has no value until the hardware runs: use truth.choose(yes, no)")
+
+    def __truediv__(self, other: "Term | float") -> "Term":
         return self.formula.apply(Op.DIVIDE, self, other)
 
-    def __lt__(self, other: "Term") -> "Term":
+    def __lt__(self, other: "Term | float") -> "Term":
         return self.formula.apply(Op.LESS, self, other)
 
-    def __le__(self, other: "Term") -> "Term":
+    def __le__(self, other: "Term | float") -> "Term":
         return self.formula.apply(Op.LESS_EQUAL, self, other)
+
+    def __gt__(self, other: "Term | float") -> "Term":
+        return self.formula.apply(Op.LESS, other, self)
+
+    def __ge__(self, other: "Term | float") -> "Term":
+        return self.formula.apply(Op.LESS_EQUAL, other, self)
 
     def __and__(self, other: "Term") -> "Term":
         return self.formula.apply(Op.LOGICAL_AND, self, other)

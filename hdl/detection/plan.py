@@ -13,11 +13,12 @@ from spso.hdl.primitives.ports import RESULT_WORDS
 from spso.hdl.primitives.size import Size
 from spso.hdl.swarm.particle_part import PartTiming
 from spso.spec.machine import Machine
+from spso.support.errors import Error
 
 # Logic that hardly depends on the problem, as measured after synthesis for an ECP5.
-_PERSONAL = Size(luts=80, ffs=60)
+_PERSONAL = Size(luts=114, ffs=60)
 _GROUP = Size(luts=70, ffs=110)
-_SHARED = Size(luts=300, ffs=200)  # the overall best and the end condition
+_SHARED = Size(luts=285, ffs=200)  # the overall best and the end condition
 
 
 class DetectionPlan:
@@ -30,6 +31,9 @@ class DetectionPlan:
         overall, overall_rams = OverallBest(machine, group.winner).dry_run()
         self.progress, end_rams = EndCondition(logic).dry_run()  # from `published`
         exchange = logic.exchange()
+        if (exchange or logic.iteration_state) and not machine.search.traits.synchronous:
+            name = machine.search.method.name
+            raise Error(f"{name} acts between iterations, so its traits must say synchronous=True")
         exchanged, exchange_rams = exchange.dry_run() if exchange else (0, Size())
 
         self.mark, self.outcome = personal  # from a score
@@ -44,7 +48,7 @@ class DetectionPlan:
         self.spacing = max(self.stored + self.progress, group.state)  # between two outcomes
 
         score = RankedScore.layout(machine).size
-        each = _PERSONAL + personal_rams + Size(luts=score, ffs=score * (2 + (machine.rounds > 1)))
+        each = _PERSONAL + personal_rams + Size(ffs=score * (2 + (machine.rounds > 1)))
         matches = Size(luts=2 * score + 30, ffs=score + 10) * (machine.built_parts - 1)
         self.size = each * machine.built_parts + matches
         self.size += (_GROUP + group_rams + logic.group_area) * machine.groups

@@ -19,6 +19,5 @@ _LOGIC: dict[Traits, type[MethodLogic]] = {
 
 def logic_of(machine: Machine) -> MethodLogic:
     method = machine.search.method
-    if logic := method.hardware or _LOGIC.get(method.traits):
-        return logic(machine)
-    raise method.missing("hardware")
+    kind = method.half("hardware", MethodLogic, method.hardware or _LOGIC.get(method.traits))
+    return kind(machine)

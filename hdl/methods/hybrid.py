@@ -25,7 +25,7 @@ _HALF = Timed(Const(1 << draws.UNIFORM.width - 1), 0)  # as the digits of a frac
 class Hybrid(Pso):
     """A role is twice the `Kind` of move, plus 1 if it has momentum."""
 
-    part_area, group_area = Size(luts=60, ffs=40), Size(luts=130, ffs=100)
+    part_area, group_area = Size(luts=50, ffs=40), Size(luts=130, ffs=100)
 
     def __init__(self, machine: Machine) -> None:
         super().__init__(machine)

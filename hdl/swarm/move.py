@@ -81,9 +81,9 @@ def move_graph(machine: Machine, method: Callable[[Terms], Move]) -> Graph:
         # A wall turns a particle back at half speed.
         kept = ~t.truth("scatter") & (~clamped | step.is_finite())
         outputs["v"] = kept.choose(clamped.choose(step * -0.5, step), 0.0)
-    if move.perturbation:
+    if move.perturbation is not None:
         outputs["probe"], _ = _clamp(t, x + move.perturbation, "probe")
-    return t.formula.graph({name: term for name, term in outputs.items() if term})
+    return t.formula.graph({name: term for name, term in outputs.items() if term is not None})
 
 
 def _clamp(t: Terms, y: Term, use: str) -> tuple[Term, Term]:

@@ -6,7 +6,7 @@ Each has a file here for its traits, and one of the same name in `golden/methods
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self, TypeVar
 
 from spso.spec.binary32 import Floats
 from spso.spec.methods.coefficients import Uniform, Values, levels
@@ -16,6 +16,8 @@ from spso.spec.methods.salp import SALP
 from spso.spec.methods.sp_pso import SP1, SP2, SP3, SP4
 from spso.spec.methods.traits import Traits
 from spso.support.errors import Error
+
+_Half = TypeVar("_Half")
 
 BUILT_IN: Mapping[str, Traits] = {
     traits.name: traits for traits in (HYBRID, PSO, SP1, SP2, SP3, SP4, SALP)
@@ -58,6 +60,8 @@ class Method:
 
         Without `hardware` it runs on the golden model alone.
         """
+        if not isinstance(traits, Traits):
+            raise Error(f"define() takes the method's spso.methods.Traits first, not {traits!r}")
         if traits.name in BUILT_IN:
             raise Error(f"{traits.name} is a built-in method: give your own another name")
         method = cls.__new__(cls)
@@ -123,13 +127,18 @@ class Method:
         """A coefficient's values: a power of two of them, which low random bits choose from."""
         return levels(dict(self.coefficients)[key])
 
-    def missing(self, half: str) -> Error:
-        """The error for a user's method whose "model" or "hardware" is wanted and not there."""
-        if self.model or self.hardware:
-            return Error(f"this needs the {half} of the method {self.name}: pass it to define()")
-        return Error(
-            f"this needs the {half} of your method {self.name}, and a build folder holds no code: "
-            "name the Python file that defines it. The folder alone runs on a board"
+    def half(self, name: str, base: type[_Half], found: Any) -> type[_Half]:
+        """`found`, if it can be this method's "model" or "hardware"."""
+        if isinstance(found, type) and issubclass(found, base):
+            return found
+        if self.model is None and self.hardware is None:
+            raise Error(
+                f"this needs the {name} of your method {self.name}, and a build folder holds no "
+                "code: name the Python file that defines it. The folder alone runs on a board"
+            )
+        raise Error(
+            f"this needs the {name} of {self.name}: give Method.define a subclass of "
+            f"spso.methods.{base.__name__} as `{name}`, not {found!r}"
         )
 
     def _set_defaults(self, traits: Traits, model: type | None, hardware: type | None) -> None:

@@ -65,6 +65,9 @@ class Traits:
         for name in (self.name, *self.coefficients):
             if not isinstance(name, str) or not _NAME.fullmatch(name):
                 raise Error(f"name a method and its coefficients like my_de2, not {name!r}")
+        for key, kind in (("revision", int), ("probes", Probes), ("peers", Peers)):
+            if not isinstance(value := getattr(self, key), kind):
+                raise Error(f"{key} must be of the type {kind.__name__}, not {value!r}")
         for key, coefficient in self.coefficients.items():
             if not isinstance(coefficient, Coefficient):
                 raise Error(f"{key} must be given as Coefficient({coefficient!r})")

@@ -37,6 +37,7 @@ class Bitstream(msgspec.Struct):
     ffs: int
     dsps: int
     brams: int
+    cycles_per_iteration: int | None = None  # which format 1 lacks
 
 
 class Manifest(NamedTuple):

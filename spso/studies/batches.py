@@ -32,7 +32,9 @@ def run_cells(
 ) -> list[Runs]:
     """The trials of each cell. Those that `folder` holds from an earlier call are not run again."""
     seeds = {cell: range(cell.settings.seed, cell.settings.seed + trials) for cell in cells}
-    finished = {cell: _recall(folder, cell) if folder else [] for cell in cells}
+    # A user's own method may have been edited since, so its trials are never kept.
+    kept = {cell for cell in cells if cell.search.method.is_built_in}
+    finished = {cell: _recall(folder, cell) if folder and cell in kept else [] for cell in cells}
     missing = {
         cell: sorted(set(seeds[cell]).difference(*(runs.seed.tolist() for runs in finished[cell])))
         for cell in cells
@@ -42,7 +44,7 @@ def run_cells(
             with task("Running the trials", len(cells) * trials) as advance:
                 advance(len(cells) * trials - left)
                 for cell, runs in _run(_cut(missing, count), executor):
-                    if folder:
+                    if folder and cell in kept:
                         _store(folder, cell, runs)
                     finished[cell].append(runs)
                     advance(len(runs.seed))

@@ -1,5 +1,7 @@
 """Each method against a plain reading of its equations."""
 
+import zlib
+
 import numpy as np
 import pytest
 
@@ -109,3 +111,22 @@ def test_the_papers_machine_finishes_by_iteration_75_in_95_percent_of_seeds():
     for _ in range(75):
         trials.step()
     assert trials.reached.sum() >= 950
+
+
+def digest(method):
+    problem = spso.Problem(lambda x: np.floor(x[0] * x[1] * 64), [(-1, 2)] * 3)
+    trace = spso.Design(problem, method=method, particles=5, swarms=3).run(0, 70, trace=True).trace
+    return zlib.crc32(b"".join(getattr(trace, name).tobytes() for name in "xvfpg"))
+
+
+def test_a_change_to_a_methods_bits_raises_its_revision():
+    """Otherwise a host would drive an older bitstream as if it gave the same results."""
+    assert {name: (traits.revision, digest(name)) for name, traits in BUILT_IN.items()} == {
+        "hybrid": (1, 0xD92EB2A0),
+        "pso": (1, 0x2B02B1A9),
+        "sp1": (1, 0x35CE36EA),
+        "sp2": (1, 0x3B59A6F7),
+        "sp3": (1, 0x63BC48F5),
+        "sp4": (1, 0x296C259C),
+        "salp": (1, 0xB57367CC),
+    }

@@ -1,7 +1,11 @@
+import ast
+
 import numpy as np
 import pytest
 
 from spso import Error, Method, Uniform
+from spso.spec.methods import BUILT_IN
+from tests.support.cases import ROOT
 
 
 def test_the_command_lines_form_is_read_and_written():
@@ -35,3 +39,12 @@ def test_a_uniform_draw_has_the_mean_and_the_range():
 def test_a_bad_coefficient_is_named(text, cause):
     with pytest.raises(Error, match=cause):
         Method.parse(text)
+
+
+def test_only_its_traits_spell_out_a_methods_name():
+    """Everything else asks the traits, so a user's own method is treated like a built-in one."""
+    for layer in ("spec", "golden", "hdl", "sim", "boards"):
+        for path in (ROOT / layer).rglob("*.py"):
+            nodes = ast.walk(ast.parse(path.read_text()))
+            words = {node.value for node in nodes if isinstance(node, ast.Constant)}
+            assert not words & BUILT_IN.keys() or path.parent == ROOT / "spec/methods", path

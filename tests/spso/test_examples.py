@@ -39,3 +39,7 @@ def test_the_solar_cell_example_reads_the_published_curve():
     design = spso.Design(example("solar_cell")["problem"])
     result = design.run(data=ROOT / "examples/data/rtc_france.csv")
     assert result.fun == pytest.approx(9.8602e-4, rel=1e-3)
+
+
+def test_differential_evolution_finds_the_valleys_end():
+    assert run("own_method")["result"].x == pytest.approx([1, 1, 1], abs=1e-4)
