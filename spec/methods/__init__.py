@@ -6,7 +6,7 @@ Each has a file here for its traits, and one of the same name in `golden/methods
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from spso.spec.binary32 import Floats
 from spso.spec.methods.coefficients import Uniform, Values, levels
@@ -16,8 +16,6 @@ from spso.spec.methods.salp import SALP
 from spso.spec.methods.sp_pso import SP1, SP2, SP3, SP4
 from spso.spec.methods.traits import Traits
 from spso.support.errors import Error
-
-_Half = TypeVar("_Half")
 
 BUILT_IN: Mapping[str, Traits] = {
     traits.name: traits for traits in (HYBRID, PSO, SP1, SP2, SP3, SP4, SALP)
@@ -127,8 +125,8 @@ class Method:
         """A coefficient's values: a power of two of them, which low random bits choose from."""
         return levels(dict(self.coefficients)[key])
 
-    def half(self, name: str, base: type[_Half], found: Any) -> type[_Half]:
-        """`found`, if it can be this method's "model" or "hardware"."""
+    def half(self, name: str, base: type, found: Any) -> Any:
+        """`found`, if it is a subclass of `base` and so can be its "model" or its "hardware"."""
         if isinstance(found, type) and issubclass(found, base):
             return found
         if self.model is None and self.hardware is None:
