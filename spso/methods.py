@@ -5,6 +5,7 @@ from spso.golden.swarm import Swarms
 from spso.hdl.detection.update import SwarmUpdate, combined
 from spso.hdl.methods.interface import MethodLogic
 from spso.hdl.primitives.size import Size
+from spso.hdl.primitives.timeline import Timed
 from spso.hdl.swarm.control import Control
 from spso.hdl.swarm.factors import FactorTable
 from spso.hdl.swarm.move import Move, Terms
@@ -26,6 +27,7 @@ __all__ = [
     "SwarmUpdate",
     "Swarms",
     "Terms",
+    "Timed",
     "Traits",
     "combined",
 ]

@@ -38,14 +38,16 @@ class DetectionPlan:
 
         self.mark, self.outcome = personal  # from a score
         self.group_winner = group.winner
-        self.readback = overall.decided  # the winners' first coordinates are asked for
-        self.group_best = self.readback + group.readback + part_readback  # and arrive
-        self.overall_best = self.group_best + overall.stored
-        self.stored = self.overall_best + machine.search.variables + RESULT_WORDS
+        fetch, words = group.readback + part_readback, machine.search.variables + RESULT_WORDS
+        # The copy waits if it would end the round before a slow method has sent the swarm's state.
+        self.stored = max(overall.decided + fetch + overall.stored + words, group.state)
+        self.overall_best = self.stored - words  # its first word is stored
+        self.group_best = self.overall_best - overall.stored  # a winner's first coordinate arrives
+        self.readback = self.group_best - fetch  # and was asked for
         # The round can start again just in time to read these; the copy of `g` stays ahead of it.
         self.settled = max(group.state, self.group_best) - part_beat
         self.published = self.stored + exchanged  # after an iteration's last round
-        self.spacing = max(self.stored + self.progress, group.state)  # between two outcomes
+        self.spacing = self.stored + self.progress  # the least time between two outcomes
 
         score = RankedScore.layout(machine).size
         each = _PERSONAL + personal_rams + Size(ffs=score * (2 + (machine.rounds > 1)))

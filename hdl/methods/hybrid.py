@@ -65,10 +65,12 @@ class Hybrid(Pso):
     def _kind(self, c: Control) -> Timed:
         """A drawn kind of move, or the last kind that improved the particle's `p`."""
 
-        def choose(last: Value, improved: Value, draw: Value, repeat: Value, fresh: Value) -> Value:
+        def choose(
+            last: Value, improved: Value, draw: Value, repeat: Value, scatter: Value
+        ) -> Value:
             good = Mux(improved, last[:_KIND_WIDTH], last[_KIND_WIDTH:])
             drawn = select(draw, [Const(kind, _KIND_WIDTH) for kind in hybrid.KINDS])
-            return Cat(Mux(repeat & ~fresh, good, drawn), good)
+            return Cat(Mux(repeat & ~scatter, good, drawn), good)
 
         kinds = c.per_particle("kinds", 2 * _KIND_WIDTH)
         drawn = c.bits(hybrid.KIND), c.bits(hybrid.REPEAT)

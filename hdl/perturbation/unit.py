@@ -65,19 +65,19 @@ class PerturbationUnit(wiring.Component):
         stage = spare_stage(self._machine.depth)
         m.d.comb += self.ready.eq(self.evaluators[0].ready)
         for index, evaluator in enumerate(self.evaluators):
-            lane = Module()
-            m.submodules[f"lane{index}"] = cleared(m, lane, self.clear)
-            lane.d.comb += evaluator.admit.eq(
-                delayed(lane, self.admit, _DISTANCE * (index > 0), reset=True)
+            part = Module()
+            m.submodules[f"part{index}"] = cleared(m, part, self.clear)
+            part.d.comb += evaluator.admit.eq(
+                delayed(part, self.admit, _DISTANCE * (index > 0), reset=True)
             )
-            self._interleave(lane, self.points[index], evaluator.point)
-            self._label(lane, evaluator.score, self.scores[index])
+            self._interleave(part, self.points[index], evaluator.point)
+            self._label(part, evaluator.score, self.scores[index])
             if isinstance(evaluator, ExternalEvaluator):
                 m.submodules.evaluator = evaluator
                 m.d.comb += evaluator.abandon.eq(~self.active)
                 wiring.connect(m, evaluator.outside, wiring.flipped(self.outside))
             else:
-                lane.submodules.evaluator = evaluator
+                part.submodules.evaluator = evaluator
                 forward_writes(m, self.data, evaluator.data, stage)
         return m
 

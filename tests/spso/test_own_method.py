@@ -10,11 +10,14 @@ from scipy.optimize import differential_evolution
 import spso
 from spso import methods
 from spso.boards import build as tools
+from spso.golden.methods.hybrid import Hybrid as HybridModel
 from spso.golden.trace import first_difference
+from spso.hdl.methods.hybrid import Hybrid as HybridLogic
 from spso.hdl.primitives.ram import ram_size
 from spso.hdl.top import Top
 from spso.sim.port import SimulatedBoard
 from spso.spec.machine import Depth
+from spso.spec.methods.hybrid import HYBRID
 from spso.spec.registers import RegisterMap
 from tests.support.cases import ROOT, example
 from tests.support.commands import facts, invoke, routed_at_once
@@ -104,6 +107,20 @@ def test_slow_control_delays_the_move_and_its_ram_is_in_the_estimate():
     assert slow.choice.size.brams - quick.choice.size.brams == ram_size(32, 3 * 64).brams == 1
     report = check_every_cycle(variant(hardware=Slow), depth=Depth.SHALLOW, fold=2)
     assert report.mismatches == []
+
+
+@pytest.mark.parametrize(("synchronous", "swarms"), [(False, 2), (True, 1)])
+def test_a_slow_update_of_a_swarms_state_delays_its_next_move(synchronous, swarms):
+    class Slow(HybridLogic):
+        def update(self, swarm):
+            fields = dict(super().update(swarm))
+            for _ in range(30):
+                fields["shrink"] = swarm.stage(lambda same: same, fields["shrink"])
+            return fields
+
+    traits = dataclasses.replace(HYBRID, name="slow", synchronous=synchronous)
+    design = SMALL.replace(method=spso.Method.define(traits, HybridModel, Slow), swarms=swarms)
+    assert design.simulate().fun == design.replace(method="hybrid").run().fun
 
 
 def test_workers_run_it_and_an_edit_is_never_answered_with_old_trials(tmp_path):
