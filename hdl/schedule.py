@@ -32,7 +32,13 @@ class Plan:
         lead = self.part.point + bool(machine.search.traits.probes)  # a clock to interleave them
         lanes = self.batching.lanes * machine.rounds_per_batch * machine.points_per_particle
         self.feed = Feed(
-            machine.search.variables, lanes, machine.fold, lead, machine.depth, machine.dsps_saved
+            machine.search.variables,
+            lanes,
+            machine.fold,
+            lead,
+            machine.depth,
+            machine.dsps_saved,
+            machine.saves_brams,
         )
         batches = self.batching.in_iteration(machine)
         self.evaluator = new_evaluator(machine, defaults, self.feed, batches)

@@ -10,4 +10,6 @@ PARTICLES = 4096  # in a swarm
 SWARMS = 256
 COORDINATES = 1 << 24  # of all particles together
 PARTS = 64
+LUTS = 100_000_000  # of a budget
+DSPS_SAVED = 2  # that a multiplier can trade for LUTs
 LARGEST_BOUND = 2.0**126  # so that widths and sums of two points stay finite

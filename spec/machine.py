@@ -79,6 +79,7 @@ class Machine:
     loop_copies: int = 0  # Unless 0, each pipeline has its long loops apart, in so many copies.
     loop_fold: int = 1  # Those copies' own `fold`, which divides the machine's.
     dsps_saved: int = 0  # The DSP blocks that each multiplier of a pipeline trades for LUTs.
+    saves_brams: bool = False  # It spends LUTs and a few clocks on using fewer block RAMs.
 
     @cached_property
     def group_size(self) -> int:

@@ -40,7 +40,8 @@ _MACHINE_KEYS: dict[str, tuple[str, Any]] = {
     "rounds_per_batch": ("rounds_per_batch", Annotated[int, msgspec.Meta(ge=1, le=limits.SWARMS)]),
     "loop_copies": ("loop_copies", Annotated[int, msgspec.Meta(ge=0, le=limits.PARTS)]),
     "loop_fold": ("loop_fold", _Count),
-    "dsps_saved": ("dsps_saved", Annotated[int, msgspec.Meta(ge=0, le=2)]),
+    "dsps_saved": ("dsps_saved", Annotated[int, msgspec.Meta(ge=0, le=limits.DSPS_SAVED)]),
+    "saves_brams": ("saves_brams", bool),
 }
 # The same for those traits of a user's own method that are plain values.
 _TRAIT_KEYS = {

@@ -36,6 +36,7 @@ class Configuration:
     evaluator: str = "auto"
     board: Any = catalog.DEFAULT_BOARD  # a name, a `Board` or an Amaranth platform
     clock: float | None = None  # in MHz; without one, a build finds the highest that it meets
+    luts: int | None = None  # a budget: the design is the fastest that is estimated to keep it
     seed: int = 0
     iterations: int | None = None
     target: float | None = None
@@ -57,6 +58,8 @@ class Configuration:
             raise Error(f"evaluator is auto, pipeline, compact or external, not {self.evaluator!r}")
         if self.clock is not None and not (isinstance(self.clock, Real) and 8 <= self.clock <= 200):
             raise Error(f"clock is in MHz, from 8 to 200, not {self.clock!r}")
+        if self.luts is not None:
+            self._check_count("luts", limits.LUTS)
         catalog.board(self.board)
         self.settings()
 
@@ -121,7 +124,14 @@ class Configuration:
         board = catalog.board(self.board)
         flexible = {"fastest": self.parts == "auto", "shrinks": isinstance(self.parts, AtMost)}
         return choose(
-            self.search, self.settings(), board, most, self.evaluator, self.clock, **flexible
+            self.search,
+            self.settings(),
+            board,
+            most,
+            self.evaluator,
+            self.clock,
+            luts=self.luts,
+            **flexible,
         )
 
     @property

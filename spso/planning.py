@@ -1,25 +1,32 @@
-"""Chooses the machine for a search: its parts, evaluator, depth and folding."""
+"""Chooses the machine for a search: its parts, evaluator, depth, folding and loops."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from itertools import chain
+from math import ceil, inf
+from operator import attrgetter
 
 from spso.boards.catalog import Board
+from spso.candidates import FOLDS, Candidate, Candidates, least_evaluator
 from spso.hdl.evaluators.pipeline.evaluator import PipelineEvaluator
 from spso.hdl.primitives.size import Size
 from spso.hdl.schedule import Plan, Schedule
+from spso.hdl.swarm.plan import swarm_plan
+from spso.spec import limits
 from spso.spec.machine import Depth, EvaluatorName, Machine, Search
 from spso.spec.settings import Settings
 from spso.support.errors import CheckError, Error
 
-FOLDS = (1, 2, 3, 4, 8, 16)
 _SHELL = Size(luts=520, ffs=400, brams=1)  # the registers and the link
 _PACKING = {Depth.MEDIUM: 1.045, Depth.DEEP: 0.95}  # by the board's depth: Gowin; ECP5, trimmed
 _LUT_CELLS, _LONE_FLIP_FLOPS = 0.94, 0.35
 _MOST_FLIP_FLOPS = 0.85  # of a chip's: neighbours must share their resets and enables
 _ERROR = 1.15  # an estimate may be this much too high
-_PATIENCE = 1.25  # a smaller machine is preferred if it is at most this much slower
+# How much slower than the fastest a machine may be, if it is smaller: by default, and when the
+# fastest is asked for.
+_MOST_SLOWDOWN, _NEGLIGIBLE_SLOWDOWN = 1.25, 1.005
+_UNDERESTIMATE = 1.03  # A budget of LUTs leaves room for an estimate this much too low.
 _CHECK_EFFORT = 20_000  # cycles times parts
 _RESOURCES = {"luts": "LUTs", "ffs": "flip-flops", "dsps": "multipliers", "brams": "block RAMs"}
 
@@ -38,10 +45,7 @@ class Choice:
 
     @cached_property
     def size(self) -> Size:
-        size = self.plan.size + _SHELL
-        if self.board.depth == Depth.SHALLOW:  # an iCE40 cell is a LUT with a flip-flop behind it
-            return replace(size, luts=_LUT_CELLS * size.luts + _LONE_FLIP_FLOPS * size.ffs)
-        return replace(size, luts=_PACKING[min(self.board.depth, Depth.DEEP)] * size.luts)
+        return _on_board(self.plan.size, self.board)
 
     def schedule(self, settings: Settings) -> Schedule:
         graph = self.machine.search.graph
@@ -59,13 +63,7 @@ class Choice:
     @cached_property
     def loads(self) -> dict[str, float]:
         """The share of each usable resource that it takes."""
-        capacity = self.board.capacity
-        share = self.board.usable
-        usable = Size(luts=share, ffs=min(share, _MOST_FLIP_FLOPS), dsps=1, brams=1)
-        return {
-            name: getattr(self.size, name) / (getattr(capacity, name) * getattr(usable, name))
-            for name in _RESOURCES
-        }
+        return _loads(self.size, self.board)
 
     @property
     def load(self) -> float:
@@ -88,6 +86,21 @@ class Choice:
             )
 
 
+def _on_board(engine: Size, board: Board) -> Size:
+    size = engine + _SHELL
+    if board.depth == Depth.SHALLOW:  # An iCE40 cell is a LUT with a flip-flop behind it.
+        return replace(size, luts=_LUT_CELLS * size.luts + _LONE_FLIP_FLOPS * size.ffs)
+    return replace(size, luts=_PACKING[min(board.depth, Depth.DEEP)] * size.luts)
+
+
+def _loads(size: Size, board: Board) -> dict[str, float]:
+    usable = Size(luts=board.usable, ffs=min(board.usable, _MOST_FLIP_FLOPS), dsps=1, brams=1)
+    return {
+        name: getattr(size, name) / (getattr(board.capacity, name) * getattr(usable, name))
+        for name in _RESOURCES
+    }
+
+
 def choose(
     search: Search,
     defaults: Settings,
@@ -98,64 +111,129 @@ def choose(
     *,
     fastest: bool = False,
     shrinks: bool = False,
+    luts: int | None = None,
 ) -> Choice:
-    """The fastest machine with `parts` that fits, or the smallest if that may; else the fastest.
+    """The best machine with `parts` that fits the board and `luts`; failing that, the nearest.
 
     If it `shrinks`, it takes as many of them as fit; if `fastest`, however many are fastest.
     """
     depth = board.depth if clock_mhz is None else _depth_for(clock_mhz, board)
-    evaluators = _evaluators(search, evaluator)
+    budget = luts / _UNDERESTIMATE if luts else inf
+    planner = _Planner(search, defaults, board, depth, _evaluators(search, evaluator), budget)
+    if fastest:
+        counts, found = [1], planner.fastest(parts)
+    else:
+        counts = range(parts, 0, -1) if shrinks else [parts]
+        found = next(filter(None, map(planner.with_parts, counts)), None)
+    choice = found or planner.nearest(counts[-1])
+    if choice.size.luts > budget:
+        raise Error(
+            f"no design fits in {luts:,} LUTs: the smallest may take "
+            f"{ceil(choice.size.luts * _UNDERESTIMATE):,}"
+        )
+    return choice
 
-    def with_parts(count: int) -> Choice:
-        machine = Machine(search, count, evaluators[0], depth)
-        machines = [machine, *machine.with_larger_groups()] if fastest else [machine]
-        patience = 1 if fastest else _PATIENCE
-        plains = (Choice(each, defaults, board) for each in machines)
-        return _best_of([v for each in plains for v in _variants(each, evaluators)], patience)
 
-    if not fastest:
-        choice = with_parts(parts)
-        while shrinks and choice.load > 1 and choice.machine.parts > 1:
-            choice = with_parts(choice.machine.parts - 1)
-        return choice
+@dataclass(frozen=True)
+class _Planner:
+    """Plans candidates in the order of their best possible speed, until none is left to win."""
 
-    best = with_parts(1)
-    for count in range(2, min(parts, search.swarms * search.particles) + 1):
-        if Machine(search, count, evaluators[0], depth).built_parts == count:
-            choice = with_parts(count)
-            if choice.loads["luts"] > 1:  # the RAMs, though, may fit again with other seats
+    search: Search
+    defaults: Settings
+    board: Board
+    depth: Depth
+    evaluators: list[EvaluatorName]
+    luts: float  # the user's budget
+
+    def fastest(self, most_parts: int) -> Choice | None:
+        """With any number of parts, and of copies of the objective's loops."""
+        counts = range(1, min(most_parts, self.search.swarms * self.search.particles) + 1)
+        machines = (machine for count in counts for machine in self._machines(count))
+        machines = (machine for machine in machines if machine.built_parts == machine.parts)
+        bases = (each for machine in machines for each in (machine, *machine.with_larger_groups()))
+        sources = map(self._candidates, bases)
+        found = ((*each.plain(), *each.tuned(replicating=True)) for each in sources)
+        return self._best(chain.from_iterable(found), _NEGLIGIBLE_SLOWDOWN)
+
+    def with_parts(self, parts: int) -> Choice | None:
+        """A plain machine, which trades some speed for size, unless a tuned one beats it in speed.
+
+        Each part has one copy of the objective.
+        """
+        slowdown = _MOST_SLOWDOWN if self.luts == inf else _NEGLIGIBLE_SLOWDOWN
+        sources = [self._candidates(machine) for machine in self._machines(parts)]
+        plain = self._best((each for source in sources for each in source.plain()), slowdown)
+        tuned = (each for source in sources for each in source.tuned(replicating=False))
+        return self._best(tuned, slowdown, plain.period if plain else inf) or plain
+
+    def nearest(self, parts: int) -> Choice:
+        """The smallest if it may fit after all. Otherwise the fastest, to simulate or export."""
+        smallest = self.smallest(parts)
+        hopeless = smallest.excess and self.luts == inf
+        return self._choice(self._machines(parts)[0]) if hopeless else smallest
+
+    def smallest(self, parts: int) -> Choice:
+        machines = (replace(m, fold=max(FOLDS), traceable=False) for m in self._machines(parts))
+        choices = [self._choice(machine) for machine in machines]
+        return self._preferred(
+            [c for c in choices if not self._lacking(c.size)], _MOST_SLOWDOWN
+        ) or min(choices, key=lambda choice: max(choice.load, choice.size.luts / self.luts))
+
+    def _best(
+        self, candidates: Iterable[Candidate], slowdown: float, ceiling: float = inf
+    ) -> Choice | None:
+        """Of those that fit and take at most `ceiling` cycles."""
+        fitting: list[Choice] = []
+        for cycles, machine in sorted(dict.fromkeys(candidates), key=attrgetter("cycles")):
+            if cycles > ceiling:
                 break
-            if choice.load <= 1 and (best.load > 1 or choice.period < best.period):
-                best = choice
-    return best
+            if (choice := self._fitted(machine)) and choice.period <= ceiling:
+                fitting.append(choice)
+                ceiling = min(ceiling, slowdown * choice.period)
+        return self._preferred(fitting, slowdown)
 
+    @staticmethod
+    def _preferred(choices: list[Choice], slowdown: float) -> Choice | None:
+        """The smallest that is not too much slower than the fastest."""
+        limit = slowdown * min((choice.period for choice in choices), default=0)
+        quick = (choice for choice in choices if choice.period <= limit)
+        return min(quick, key=lambda choice: choice.size.luts, default=None)
 
-def _variants(plain: Choice, evaluators: list[EvaluatorName]) -> Iterator[Choice]:
-    """Ever smaller and slower ones, for as long as they may be better."""
+    def _fitted(self, machine: Machine) -> Choice | None:
+        """The machine if it fits, if need be after trading DSP blocks or block RAMs for LUTs."""
+        # The parts take far less time to plan than the evaluator, and may already be too much.
+        least = swarm_plan(machine).size + least_evaluator(machine) * machine.built_parts
+        choice = self._choice(machine)
+        lacking = self._lacking(_on_board(least, self.board)) or self._lacking(choice.size)
+        if not lacking:
+            return choice
+        if lacking - {"dsps", "brams"}:
+            return None
+        saved = machine.dsps_saved + ("dsps" in lacking)
+        can_save = machine.evaluator == "pipeline" and saved <= limits.DSPS_SAVED
+        if ("dsps" in lacking and not can_save) or ("brams" in lacking and machine.saves_brams):
+            return None
+        saves_brams = machine.saves_brams or "brams" in lacking
+        return self._fitted(replace(machine, dsps_saved=saved, saves_brams=saves_brams))
 
-    def variant(**changes: Any) -> Choice:
-        return replace(plain, machine=replace(plain.machine, **changes))
+    def _machines(self, parts: int) -> list[Machine]:
+        return [Machine(self.search, parts, name, self.depth) for name in self.evaluators]
 
-    fastest = None
-    for evaluator in evaluators:
-        # The compact evaluator is so slow that it usually hides the slowest move.
-        for fold in FOLDS if evaluator == "pipeline" else (*FOLDS[:2], FOLDS[-1]):
-            choice = variant(evaluator=evaluator, fold=fold)
-            if fastest and choice.period > _PATIENCE * fastest:
-                return
-            yield choice
-            if choice.load <= 1:
-                fastest = min(fastest or choice.period, choice.period)
-    if not fastest:
-        yield from (variant(evaluator=each, fold=FOLDS[-1], traceable=False) for each in evaluators)
+    def _candidates(self, base: Machine) -> Candidates:
+        graph, capacity = self.search.graph, self.board.capacity
+        luts = min(capacity.luts, self.luts)
+        return Candidates(
+            base,
+            self.defaults.rows(graph) if graph else {},
+            replace(capacity, luts=luts),
+        )
 
+    def _choice(self, machine: Machine) -> Choice:
+        return Choice(machine, self.defaults, self.board)
 
-def _best_of(choices: list[Choice], patience: float) -> Choice:
-    if fitting := [choice for choice in choices if choice.load <= 1]:
-        limit = patience * min(choice.period for choice in fitting)
-        return min((each for each in fitting if each.period <= limit), key=lambda c: c.size.luts)
-    smallest = min(choices, key=lambda choice: choice.load)
-    return choices[0] if smallest.excess else smallest  # for simulation or another vendor's chip
+    def _lacking(self, size: Size) -> set[str]:
+        overdrawn = {name for name, load in _loads(size, self.board).items() if load > 1}
+        return overdrawn | ({"luts"} if size.luts > self.luts else set())
 
 
 def _depth_for(clock_mhz: float, board: Board) -> Depth:

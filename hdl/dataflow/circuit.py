@@ -57,7 +57,9 @@ class Circuit:
         unit = plan.timetable.units.get(index)
         value = self.source(unit.steps[0] if unit else index)
         for near, far in pairwise(stages):
-            value = delayed(line, value, far - near, depth=plan.flow.depth)
+            value = delayed(
+                line, value, far - near, depth=plan.flow.depth, saves_brams=plan.flow.saves_brams
+            )
             self._wires[Place(index, far)] = value
 
     def _add_unit(self, unit: Unit) -> None:

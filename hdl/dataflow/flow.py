@@ -104,6 +104,7 @@ class Flow:
     depth: Depth
     interval: int
     dsps_saved: int = 0  # by each multiplier that can
+    saves_brams: bool = False  # in its delay lines
     steps: list[Step] = field(default_factory=list)
 
     def add(self, step: Step) -> Use:

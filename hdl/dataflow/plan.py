@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
+from itertools import pairwise
 from random import Random
 from typing import NamedTuple
 
@@ -89,9 +90,8 @@ class CircuitPlan:
         strobes: set[frozenset[int]] = set()
         for index in range(len(self.flow.steps)):
             register = self.registers.get(index)
-            line = list(self.timetable.line_sizes(index))
-            if line and (register is None or register.step == index):
-                sizes += line
+            if any(self.timetable.stages(index)) and (register is None or register.step == index):
+                sizes.append(self.timetable.line_size(index))
                 strobes.add(frozenset(register.loads if register else {self.load_phase(index)}))
         for unit in self.units:
             for port in self.ports(unit):
@@ -115,9 +115,10 @@ class CircuitPlan:
         ]
 
     def _multiplexer_size(self, places: list[Place], staged: bool) -> Size:
-        widths = [self.flow.varying_bits(place.step) for place in places]
-        inputs = [sum(bit < width for width in widths) for bit in range(max(widths))]
-        luts = sum(max(len(places) > 1, multiplexer_luts(count)) for count in inputs)
+        widths = sorted((self.timetable.widths[place.step] for place in places), reverse=True)
+        # The bits that vary in exactly the widest `count` inputs have a multiplexer of that many.
+        spans = enumerate((wide - narrow for wide, narrow in pairwise([*widths, 0])), 1)
+        luts = sum(bits * max(len(places) > 1, multiplexer_luts(count)) for count, bits in spans)
         return Size(luts=luts, ffs=max(widths) * staged)
 
     def _share_registers(self, unit: Unit) -> None:

@@ -1,6 +1,7 @@
 """When each step happens: results as soon as they can, the rest so that little has to wait."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 from heapq import heapify, heappop, heappush
 from itertools import pairwise
 
@@ -18,6 +19,7 @@ from spso.hdl.dataflow.flow import (
 from spso.hdl.dataflow.units import Unit
 from spso.hdl.primitives.delay import cost, delay_size
 from spso.hdl.primitives.size import Size
+from spso.spec.machine import Depth
 
 FOREVER = 1 << 40
 _SPARE_PASSES = 3  # for the changes of phase that moving a carry brings
@@ -38,6 +40,7 @@ class Timetable:
         self.flow = flow
         self.units = {step: unit for unit in units for step in unit.steps}
         self.users: list[list[tuple[int, Use]]] = [[] for _ in flow.steps]
+        self.widths = [flow.varying_bits(index) for index in range(len(flow.steps))]
         self.holds: list[int] = []
         for index, step in enumerate(flow.steps):
             self.holds.append(self._hold(index))
@@ -66,11 +69,10 @@ class Timetable:
         end = self.ready(index) + self.holds[index]
         return [max(0, (read - end) // self.flow.interval + 1) for read in self.reads(index)]
 
-    def line_sizes(self, index: int) -> Iterator[Size]:
-        """The size of each stretch between the taps of a step's line."""
-        width = self.flow.varying_bits(index)
-        for near, far in pairwise(sorted({0, *self.stages(index)})):
-            yield delay_size(width, far - near, depth=self.flow.depth)
+    def line_size(self, index: int) -> Size:
+        """The size of a step's line of registers."""
+        taps = frozenset(self.stages(index))
+        return _line_size(self.widths[index], taps, self.flow.depth, self.flow.saves_brams)
 
     def relax(self, *directions: int) -> None:
         """Moves operations to where their lines cost least, in a pass for each direction.
@@ -221,7 +223,14 @@ class Timetable:
 
         def waiting(start: int) -> tuple[float, int]:
             self._starts[index] = start
-            lines = sum(cost(size) for step in touched for size in self.line_sizes(step))
+            lines = sum(cost(self.line_size(step)) for step in touched)
             return lines, -direction * start
 
         self._starts[index] = min({soonest, latest, self._starts[index], *inside}, key=waiting)
+
+
+@lru_cache(maxsize=4096)
+def _line_size(width: int, taps: frozenset[int], depth: Depth, saves_brams: bool) -> Size:
+    stretches = (far - near for near, far in pairwise(sorted({0, *taps})))
+    sizes = (delay_size(width, each, depth=depth, saves_brams=saves_brams) for each in stretches)
+    return sum(sizes, Size())

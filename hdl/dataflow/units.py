@@ -130,6 +130,16 @@ def own_unit(flow: Flow, index: int, *, merged: bool = False) -> Unit:
     return Unit(Need(step.op, flow.depth, choices, square, saved), (index,), sources)
 
 
+def fully_shared_size(flow: Flow) -> Size:
+    """Of the operators alone, if every one of them were busy on every clock."""
+    sizes: dict[Op | Table, list[Size]] = defaultdict(list)
+    for index, step in enumerate(flow.steps):
+        if isinstance(step, Operation):
+            sizes[step.op].append(own_unit(flow, index).operator_size)
+    shares = (sum(each, Size()) * (1 / min(flow.interval, len(each))) for each in sizes.values())
+    return sum(shares, Size())
+
+
 @lru_cache(maxsize=4096)
 def _figures(need: Need) -> tuple[int, Size]:
     built = need.operator()

@@ -27,7 +27,8 @@ class Feed:
     pace: int
     lead: int
     depth: Depth
-    dsps_saved: int = 0  # See `Machine`.
+    dsps_saved: int = 0  # These two are the machine's.
+    saves_brams: bool = False
 
 
 class Timing(NamedTuple):

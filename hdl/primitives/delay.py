@@ -16,6 +16,7 @@ LUT_RAM_WORDS, LUT_RAM_WIDTH, LUT_RAM_LUTS = 16, 4, 6
 BLOCK_RAM_BITS, BLOCK_RAM_WIDTH = 18 * 1024, 36
 # What a block is worth in LUTs and flip-flops. A RAM is then used for what one ring cannot hold.
 _BLOCK_RAM_COST, _DSP_COST = 100, 150
+_SCARCE_COST = 400  # What a block RAM is worth beyond that, where they run out first.
 
 
 class _Line(NamedTuple):
@@ -28,12 +29,19 @@ class _Line(NamedTuple):
 
 
 def delayed(
-    m: Module, value: Any, cycles: int, *, reset: bool = False, depth: Depth = Depth.DEEP
+    m: Module,
+    value: Any,
+    cycles: int,
+    *,
+    reset: bool = False,
+    depth: Depth = Depth.DEEP,
+    saves_brams: bool = False,
 ) -> Any:
     """`value`, a value or a view, `cycles` clocks later. Unless that is 0, it is a register.
 
     With `reset`, a reset clears all that is on its way. `Depth.SHALLOW` does without LUT RAM, which
-    an iCE40 does not have. Call this outside any `m.If`.
+    an iCE40 does not have. With `saves_brams`, only a very long line takes a block RAM.
+    Call this outside any `m.If`.
     """
     if cycles < 0:
         raise ValueError(f"a delay of {cycles} cycles would look into the future")
@@ -42,7 +50,7 @@ def delayed(
     if is_dry(m):
         return Signal(value.shape(), name="delayed")
     bits = Value.cast(value)
-    line = _cheapest(len(bits), cycles, reset, depth)
+    line = _cheapest(len(bits), cycles, reset, depth, saves_brams)
     if line.rings:
         bits = _rings(m, bits, line)
         if reset:
@@ -56,9 +64,16 @@ def delayed(
     return result
 
 
-def delay_size(width: int, cycles: int, *, reset: bool = False, depth: Depth = Depth.DEEP) -> Size:
+def delay_size(
+    width: int,
+    cycles: int,
+    *,
+    reset: bool = False,
+    depth: Depth = Depth.DEEP,
+    saves_brams: bool = False,
+) -> Size:
     """The size of what `delayed` builds."""
-    return _cheapest(width, cycles, reset, depth).size
+    return _cheapest(width, cycles, reset, depth, saves_brams).size
 
 
 def cost(size: Size) -> float:
@@ -67,7 +82,7 @@ def cost(size: Size) -> float:
 
 
 @lru_cache(maxsize=4096)
-def _cheapest(width: int, cycles: int, reset: bool, depth: Depth) -> _Line:
+def _cheapest(width: int, cycles: int, reset: bool, depth: Depth, saves_brams: bool) -> _Line:
     lines = [_Line(Size(ffs=width * cycles))]
     stored = cycles - reset  # a last register masks what a RAM kept through a reset
     if stored < 4 or width == 0:
@@ -82,7 +97,9 @@ def _cheapest(width: int, cycles: int, reset: bool, depth: Depth) -> _Line:
     blocks = max(ceil(width / BLOCK_RAM_WIDTH), ceil(width * stored / BLOCK_RAM_BITS))
     size = Size(luts=count_bits + 3, ffs=2 * count_bits + width, brams=blocks)
     lines.append(_Line(size + mask, 1, stored - 1, block=True))
-    return min(lines, key=lambda line: cost(line.size))
+    return min(
+        lines, key=lambda line: cost(line.size) + _SCARCE_COST * saves_brams * line.size.brams
+    )
 
 
 def _rings(m: Module, bits: Value, line: _Line) -> Value:

@@ -1,6 +1,6 @@
 """Estimates of area, without synthesis."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,12 @@ class Size:
     brams: float = 0
 
     def __add__(self, other: "Size") -> "Size":
-        return Size(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        return Size(
+            self.luts + other.luts,
+            self.ffs + other.ffs,
+            self.dsps + other.dsps,
+            self.brams + other.brams,
+        )
 
     def __mul__(self, count: float) -> "Size":
-        return Size(*(amount * count for amount in astuple(self)))
+        return Size(self.luts * count, self.ffs * count, self.dsps * count, self.brams * count)

@@ -95,6 +95,12 @@ class Timeline:
             word = self._read_shared(ram, self.at(address, cycle), cycle)
         return Timed(word, cycle + latency)
 
+    def free_cycle(self, ram: Ram, cycle: int) -> int:
+        """The last cycle up to this one on which a read needs no new port, or else this one."""
+        ports, earlier = self._ports[ram], range(cycle, cycle - self._beat, -1)
+        free = (each for each in earlier for port in ports if each % self._beat not in port.phases)
+        return next(free, cycle)
+
     def write(self, ram: Ram, valid: Timed, address: Timed, word: Timed) -> None:
         cycle = max(valid.cycle, address.cycle, word.cycle)
         ram.write(self.at(valid, cycle), self.at(address, cycle), self.at(word, cycle))

@@ -17,7 +17,7 @@ class Positions:
     def __init__(
         self, line: Timeline, beat: PartBeat, machine: Machine, marks: Channel[NewMark]
     ) -> None:
-        self._line, self._beat = line, beat
+        self._line, self._beat, self._saves_brams = line, beat, machine.saves_brams
         words = machine.search.variables * machine.slots
         self.ram = Ram(line.m, "positions", 32, 2 * words, line.depth)
         # By parity, since new marks arrive while the old ones are still being read.
@@ -51,5 +51,7 @@ class Positions:
 
     def _read(self, place: Timed, address: Timed, due: int) -> Value:
         line, cycle = self._line, due - self.ram.latency
+        if self._saves_brams:
+            cycle = line.free_cycle(self.ram, cycle)
         word = Timed(Cat(line.at(place, cycle), line.at(address, cycle)), cycle)
-        return line.read(self.ram, word).value
+        return line.at(line.read(self.ram, word), due)

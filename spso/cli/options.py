@@ -43,6 +43,7 @@ _DESIGN = [
         type=_NumberOr(click.INT, "auto"),
         help="Parallel particle parts; auto is the fastest that fits.",
     ),
+    click.option("--luts", type=int, help="A budget; the design is the fastest within it."),
     click.option(
         "--evaluator",
         type=click.Choice(["auto", "pipeline", "compact", "external"]),

@@ -71,6 +71,10 @@ class Output:
             f"{machine.depth.name.lower()} pipelines",
         ]
         traits += [f"operators shared over {machine.fold} clocks"] * (machine.fold > 1)
+        if machine.loop_copies:
+            shared = f", shared over {machine.loop_fold} clocks" * (machine.loop_fold > 1)
+            traits.append(f"its loops apart (x {machine.loop_copies}{shared})")
+        traits += [f"{machine.rounds_per_batch} swarms in a batch"] * (machine.rounds_per_batch > 1)
         traits += ["no trace"] * (not machine.traceable)
         self.line(
             "machine",

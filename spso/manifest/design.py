@@ -40,6 +40,7 @@ def encode_design(keywords: Mapping[str, Any]) -> Json:
     is_listed = catalog.BOARDS.get(board.name) == board
     return {
         **{name: keywords[name] for name in _PLAIN},
+        "luts": keywords["luts"],
         "parts_may_shrink": isinstance(keywords["parts"], AtMost),
         "method": schema.encode_method(keywords["method"]),
         "board": board.name if is_listed else msgspec.convert(board, _Board, from_attributes=True),
@@ -56,6 +57,7 @@ def decode_design(saved: Json) -> dict[str, Any]:
     return {
         **{name: saved[name] for name in _PLAIN},
         "parts": AtMost(parts) if saved["parts_may_shrink"] else parts,
+        "luts": saved.get("luts"),
         "method": schema.decode_method(saved["method"]),
         "board": board,
         "target": None if target is None else float(target),

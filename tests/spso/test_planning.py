@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import spso
@@ -47,6 +48,35 @@ def test_auto_parts_have_as_many_swarms_take_turns():
 def test_a_thousand_particles_fit_by_sharing_the_ports_of_their_ram():
     info = builtin_design("rastrigin", 10, particles=1024).info()
     assert info.fits and info.fold == 2
+
+
+def fit(rows=400, **options):
+    """Its loop is long, and most of its operators work once for each point."""
+
+    def misfit(x, t):
+        return np.sum((np.exp(-1 / x[0]) * t * t + np.log(x[1]) * t - 1) ** 2)
+
+    data = {"t": np.linspace(0, 1, rows)}
+    return spso.Design(spso.Problem(misfit, [(1, 2)] * 2, data=data), **options)
+
+
+def test_auto_parts_copy_a_long_loop_and_not_what_is_around_it():
+    design = fit(swarms=4, parts="auto")
+    assert design.machine.loop_copies > 7 * design.machine.built_parts
+    assert design.info().fits
+
+
+def test_a_budget_of_luts_gives_the_fastest_design_within_it():
+    small, large = (fit(parts="auto", luts=luts).info() for luts in (12_000, 30_000))
+    assert small.luts < 12_000 < large.luts < 30_000
+    assert large.cycles_per_iteration < small.cycles_per_iteration / 2
+    with pytest.raises(spso.Error, match="no design fits in 2,000 LUTs: the smallest may take"):
+        fit(parts="auto", luts=2000).info()
+
+
+def test_multipliers_trade_dsp_blocks_for_luts_where_those_run_out():
+    design = builtin_design("ackley", 10, parts="auto")
+    assert design.machine.dsps_saved and design.info().fits
 
 
 def test_parts_that_would_get_no_particle_are_not_built():

@@ -1,6 +1,7 @@
 """A graph as scheduled operators, with the counters and memories that feed them."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from math import ceil
 from typing import NamedTuple
@@ -8,8 +9,10 @@ from typing import NamedTuple
 from amaranth import Module, Value
 
 from spso.hdl.dataflow.circuit import Circuit
+from spso.hdl.dataflow.flow import Flow
 from spso.hdl.dataflow.plan import plan
 from spso.hdl.dataflow.recurrences import shortest_period
+from spso.hdl.dataflow.units import fully_shared_size
 from spso.hdl.evaluators.data import DataSpace
 from spso.hdl.evaluators.interface import Feed, Timing
 from spso.hdl.evaluators.pipeline.sources import Inlet, Wiring
@@ -86,5 +89,15 @@ def fewest_lanes(graph: Graph, depth: Depth, pace: int, *, sharing: bool) -> int
 
     With fewer lanes than `sharing` asks for, some operations on that way cannot share operators.
     """
-    flow = Streams(graph, Feed(variables=1, lanes=1, pace=pace, lead=0, depth=depth)).flow
-    return ceil(shortest_period(flow, sharing=sharing) / pace)
+    return ceil(shortest_period(_flow(graph, depth, pace), sharing=sharing) / pace)
+
+
+@lru_cache(maxsize=1024)
+def least_size(graph: Graph, depth: Depth, pace: int, dsps_saved: int) -> Size:
+    """No pipeline of the graph is smaller, with any number of lanes."""
+    return fully_shared_size(replace(_flow(graph, depth, 1), interval=pace, dsps_saved=dsps_saved))
+
+
+@lru_cache(maxsize=64)
+def _flow(graph: Graph, depth: Depth, pace: int) -> Flow:
+    return Streams(graph, Feed(variables=1, lanes=1, pace=pace, lead=0, depth=depth)).flow

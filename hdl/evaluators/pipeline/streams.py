@@ -67,7 +67,7 @@ class Streams:
     def __init__(self, graph: Graph, feed: Feed) -> None:
         self._graph, self._feed, self._epochs = graph, feed, Epochs(graph)
         self.shape = BatchShape(graph, feed, self._longest_loops(), tuple(self._epochs.loops))
-        self.flow = Flow(feed.depth, feed.pace, feed.dsps_saved)
+        self.flow = Flow(feed.depth, feed.pace, feed.dsps_saved, feed.saves_brams)
         self.sources: list[sources.Source] = []
         self._made: dict[tuple[int, int], Use] = {}  # by node and epoch
         self._stored: dict[tuple[int, int, Extent, int], Use] = {}

@@ -68,14 +68,26 @@ def test_copies_leave_the_bits_alone(options, machine):
     np.testing.assert_array_equal(report.best.x, design.run().x)
 
 
-@pytest.mark.parametrize("method", ["hybrid", "sp4", "salp:cni=1,k=1"])
+@pytest.mark.parametrize(
+    "method",
+    ["hybrid", *(pytest.param(m, marks=pytest.mark.slow) for m in ("sp4", "salp:cni=1,k=1"))],
+)
 def test_several_swarms_share_a_batch(method):
     design = builtin_design(
         "sphere", 3, method=method, particles=4, swarms=7, parts=2, iterations=4
     )
-    report = check_every_cycle(design, depth=Depth.SHALLOW, fold=2, rounds_per_batch=7)
+    machine = {"fold": 4, "rounds_per_batch": 7, "saves_brams": True}
+    report = check_every_cycle(design, depth=Depth.SHALLOW, **machine)
     assert report.mismatches == []
     np.testing.assert_array_equal(report.best.x, design.run().x)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fold", [2, 3, 4, 8])
+def test_saving_block_rams_leaves_the_bits_alone(fold):
+    design = builtin_design("rosenbrock", 3, particles=40, swarms=2, iterations=4)
+    report = check_every_cycle(design, "verilator", fold=fold, saves_brams=True)
+    assert report.mismatches == []
 
 
 def test_a_copy_adds_only_the_operators_of_the_loop():
