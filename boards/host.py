@@ -8,7 +8,7 @@ import numpy as np
 from spso.boards.transport import Access, FaultError, Read, Transport, Write
 from spso.spec.binary32 import Floats, to_floats, to_word
 from spso.spec.machine import Machine
-from spso.spec.registers import IDENTITY_ADDRESS, Command, RegisterMap, Status, runs
+from spso.spec.registers import IDENTITY_ADDRESS, Command, RegisterMap, Status, bursts
 from spso.spec.settings import Settings
 from spso.spec.solver import Best, Frame
 from spso.support.errors import Error
@@ -152,7 +152,7 @@ class Host:
 
         def send(written: dict[int, int]) -> list[int]:
             changed = {at: word for at, word in words.items() if written.get(at) != word}
-            writes = [Write(*run) for run in runs(changed)]
+            writes = [Write(*burst) for burst in bursts(changed)]
             stop, start = self._write("command", Command.STOP), self._write("command", command)
             return self.transport.exchange([stop, *writes, start, *ending])
 

@@ -22,7 +22,7 @@ IDENTITY_ADDRESS = 0  # in every core, so that a host can tell which one it has 
 FIXED_WORDS = 16
 
 # The first address of some consecutive words, and those words.
-Run = tuple[int, list[int]]
+Burst = tuple[int, list[int]]
 
 
 class Access(Flag):
@@ -181,9 +181,9 @@ class RegisterMap:
             words.update(enumerate(column, self["data"].address + offset))
         return words
 
-    def writes(self, settings: Settings) -> list[Run]:
-        """The same as runs. The last one ends just before `command`, so a start can join it."""
-        return runs(self.words(settings))[::-1]
+    def writes(self, settings: Settings) -> list[Burst]:
+        """The same as bursts. The last one ends just before `command`, so a start can join it."""
+        return bursts(self.words(settings))[::-1]
 
     def start_address(self, particle: int) -> int:
         """Where a start begins, counting on through the swarms. Coordinates lie `slots` apart."""
@@ -297,9 +297,9 @@ class RegisterMap:
             yield Register("point", 0, Access.READ, "The point to evaluate", search.variables)
 
 
-def runs(words: Mapping[int, int]) -> list[Run]:
+def bursts(words: Mapping[int, int]) -> list[Burst]:
     """Joins words at consecutive addresses, in rising order."""
-    joined: list[Run] = []
+    joined: list[Burst] = []
     for address in sorted(words):
         if address - 1 not in words:
             joined.append((address, []))

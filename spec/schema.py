@@ -87,7 +87,10 @@ def decode_machine(saved: Json, search: Search) -> Machine:
         for key, (field, kind) in _MACHINE_KEYS.items()
         if key in saved
     }
-    return Machine(search, **fields)
+    machine = Machine(search, **fields)
+    if (machine.evaluator == "external") != (search.graph is None):
+        raise ValueError(f"the {machine.evaluator} evaluator does not suit its objective")
+    return machine
 
 
 def encode_method(method: Method) -> Json:

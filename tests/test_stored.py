@@ -123,6 +123,13 @@ def test_an_edit_of_format_1_is_noticed(folder, old, new):
         spso.load(folder)
 
 
+def test_so_is_a_machine_that_cannot_be(folder):
+    saved = MANIFEST | {"machine": MANIFEST["machine"] | {"evaluator": "external"}}
+    (folder / "spso.json").write_text(json.dumps(saved))
+    with pytest.raises(spso.Error, match="external evaluator does not suit"):
+        spso.load(folder)
+
+
 def places(value):
     """Each container within a JSON value, with each of its keys."""
     if isinstance(value, dict | list):

@@ -29,6 +29,10 @@ class _Board(msgspec.Struct):
     baud: int
     loader: str | None
 
+    def __post_init__(self) -> None:
+        if min(*vars(self.capacity).values(), self.clock_mhz, self.usable, self.baud) <= 0:
+            raise ValueError("a figure of its board is not above 0")
+
 
 class AbsentPlatform:
     def __init__(self) -> None:

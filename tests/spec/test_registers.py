@@ -7,7 +7,7 @@ import pytest
 
 import spso
 from spso.spec.machine import Depth, Machine
-from spso.spec.registers import RegisterMap, Status, runs
+from spso.spec.registers import RegisterMap, Status, bursts
 from tests.support import cores
 
 
@@ -70,5 +70,5 @@ def test_a_result_counts_its_probes_in_48_bits():
     assert (best.x.tolist(), best.value, best.done, best.reached) == ([1, 2], 3, True, False)
 
 
-def test_runs_join_neighbours():
-    assert runs({7: 70, 1: 10, 2: 20}) == [(1, [10, 20]), (7, [70])]
+def test_bursts_join_neighbours():
+    assert bursts({7: 70, 1: 10, 2: 20}) == [(1, [10, 20]), (7, [70])]

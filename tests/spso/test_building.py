@@ -71,7 +71,8 @@ def test_every_kind_of_graph_returns(small, tmp_path):
         spso.Problem(None, [(0, 1)]),
     ]:
         design = spso.Design(problem, particles=2)
-        machine = dataclasses.replace(small.machine, search=design.search)
+        evaluator = "compact" if problem.graph else "external"
+        machine = dataclasses.replace(small.machine, search=design.search, evaluator=evaluator)
         manifest.write(design.keywords(), machine, built)
         assert spso.load(tmp_path).machine == machine
 
