@@ -8,12 +8,10 @@ by the cycles of an iteration in simulation. A full chip takes some minutes to b
 
 import runpy
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -22,6 +20,7 @@ from matplotlib.figure import Figure
 
 import spso
 from benchmarks import peers
+from benchmarks.chip import Chip
 from spso.studies.tables import Table
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -45,33 +44,6 @@ MOST_MICROSECONDS = {"rastrigin-32": 2, "paper": 2.5}
 MOST_PAPER_LUTS = 16_000
 
 
-@dataclass(frozen=True)
-class Chip:
-    design: spso.Design
-    build: spso.Build
-    period: int  # cycles of an iteration, as simulated
-
-    @classmethod
-    def measure(cls, name: str) -> "Chip":
-        source, options = DESIGNS[name]
-        design = spso.load(source, **options)
-        two, three = (design.simulate(simulator="verilator", iterations=n) for n in (2, 3))
-        with TemporaryDirectory() as folder:
-            return cls(design, design.build(folder), three.cycles_checked - two.cycles_checked)
-
-    @property
-    def label(self) -> str:
-        return f"spso {self.design.method}, {self.build.parts} parts"
-
-    @property
-    def microseconds(self) -> float:
-        return self.period / self.build.clock_mhz
-
-    @property
-    def rate(self) -> float:
-        return self.design.run(iterations=1).nfev / self.microseconds * 1e6
-
-
 @click.group(help=__doc__)
 def main() -> None: ...
 
@@ -81,7 +53,8 @@ def main() -> None: ...
 @click.option("--chart", type=click.Path(path_type=Path), help="Draw the rates here.")
 def chips(names: tuple[str, ...], chart: Path | None) -> None:
     """Builds, simulates and times these designs, by default all. It fails on a missed target."""
-    measured = {name: Chip.measure(name) for name in names or DESIGNS}
+    designs = {name: spso.load(DESIGNS[name][0], **DESIGNS[name][1]) for name in names or DESIGNS}
+    measured = {name: Chip.measure(design) for name, design in designs.items()}
     columns = "design", "LUTs", "estimated", "FFs", "estimated", "MHz", "us", "M evaluations/s"
     rows = []
     for name, chip in measured.items():

@@ -132,7 +132,7 @@ class Operator(wiring.Component):
         super().__init__({**ports, "result": Out(op.result.value)})
         self.operands: list[Signal] = [getattr(self, name) for name in ports]
         self._shareable = True
-        self._MustUse__silence = True  # planning builds operators only to ask about them
+        self._MustUse__silence = True  # Planning builds operators only to ask about them.
 
     @property
     def latency(self) -> int:

@@ -9,7 +9,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from spso.hdl.dataflow.circuit import Circuit
-from spso.hdl.dataflow.flow import Flow, Pick, Port, Request, Result, Use, either
+from spso.hdl.dataflow.flow import Flow, Output, Pick, Request, Selection, Use, either
 from spso.hdl.dataflow.plan import CircuitPlan, plan
 from spso.hdl.primitives.size import Size
 from spso.spec.graph import Apply, Constant, Graph, Input, kind, operands
@@ -34,7 +34,7 @@ class Datapath(wiring.Component):
     start: Signal
 
     def __init__(self, graph: Graph, depth: Depth, interval: int = 1) -> None:
-        self._MustUse__silence = True  # planning builds datapaths only to ask about them
+        self._MustUse__silence = True  # Planning builds datapaths only to ask about them.
         self.interval = interval
         self._plan, self._requests, self._results = _planned(graph, depth, interval)
         inputs = {node.name: node.kind.value for node in graph.nodes if isinstance(node, Input)}
@@ -76,7 +76,7 @@ def _planned(
     requests: dict[str, int] = {}
     fused = _fusible(graph) if depth == Depth.SHALLOW and interval >= _LONG_INTERVAL else set()
 
-    def port(index: int) -> Port:
+    def port(index: int) -> Selection:
         if index not in fused:
             return (Pick(uses[index]),)
         truth, yes, no = operands(graph.nodes[index])
@@ -98,7 +98,7 @@ def _planned(
             case _:
                 raise ValueError(f"a datapath takes scalars and operations on them, not {node}")
     results = {
-        name: flow.add(Result(operands=(uses[node],), held=True)).step
+        name: flow.add(Output(operands=(uses[node],), held=True)).step
         for name, node in graph.outputs.items()
     }
     return plan(flow), requests, results

@@ -9,13 +9,13 @@ from functools import reduce
 from typing import NamedTuple
 
 from spso.hdl.arithmetic.catalog import Choices
-from spso.hdl.dataflow.lookup import Table
+from spso.hdl.dataflow.lookup import FloatTable
 from spso.spec.machine import Depth
 from spso.spec.operations import Op
 
 SIGN = 1 << 31
 COMMUTATIVE = Op.ADD, Op.MULTIPLY
-FIRST_FOLDED_CYCLE = 2  # the phase of an interval is known only from here on
+FIRST_FOLDED_CYCLE = 2  # The phase of an interval is known only from here on.
 
 
 class Use(NamedTuple):
@@ -40,10 +40,10 @@ class Pick(NamedTuple):
     when: tuple[Use, ...] = ()
 
 
-Port = tuple[Pick, ...]  # of which exactly one holds
+Selection = tuple[Pick, ...]  # Exactly one of them holds.
 
 
-def either(truth: Use, yes: Port, no: Port) -> Port:
+def either(truth: Use, yes: Selection, no: Selection) -> Selection:
     """A selection that is left to the multiplexer in front of an operator."""
     cases = (truth, yes), (truth.negated(), no)
     return tuple(Pick(pick.value, (case, *pick.when)) for case, port in cases for pick in port)
@@ -83,17 +83,17 @@ class Buffer(Request):
 class Operation(Step):
     """The work of an operator. Its `operands` are all the uses in its `ports`."""
 
-    op: Op | Table
-    ports: tuple[Port, ...]
+    op: Op | FloatTable
+    ports: tuple[Selection, ...]
 
     @staticmethod
-    def of(op: Op | Table, ports: tuple[Port, ...]) -> "Operation":
+    def of(op: Op | FloatTable, ports: tuple[Selection, ...]) -> "Operation":
         uses = tuple(use for port in ports for value, when in port for use in (value, *when))
         return Operation(op=op, ports=ports, operands=uses, width=op.result.value)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Result(Step):
+class Output(Step):
     """Values that leave together, as soon as they can. One that is `held` stays for an interval."""
 
     held: bool = False
@@ -103,8 +103,8 @@ class Result(Step):
 class Flow:
     depth: Depth
     interval: int
-    dsps_saved: int = 0  # by each multiplier that can
-    saves_brams: bool = False  # in its delay lines
+    dsps_saved: int = 0  # These two are the machine's.
+    saves_brams: bool = False
     steps: list[Step] = field(default_factory=list)
 
     def add(self, step: Step) -> Use:
@@ -114,7 +114,7 @@ class Flow:
     def constant(self, word: int) -> Use:
         return self.add(Steady(choices=frozenset({word})))
 
-    def apply(self, op: Op | Table, *operands: Use) -> Use:
+    def apply(self, op: Op | FloatTable, *operands: Use) -> Use:
         match op:
             case Op.NEGATIVE:
                 return operands[0].negated()
@@ -122,10 +122,10 @@ class Flow:
                 return operands[0]._replace(absolute=True, negative=False)
         return self.operate(op, *((Pick(use),) for use in operands))
 
-    def operate(self, op: Op | Table, *ports: Port) -> Use:
-        if op == Op.SUBTRACT:  # so that any adder can do it
+    def operate(self, op: Op | FloatTable, *ports: Selection) -> Use:
+        if op == Op.SUBTRACT:  # As a sum, it can share any adder.
             op, ports = Op.ADD, (ports[0], tuple(Pick(v.negated(), when) for v, when in ports[1]))
-        if op in COMMUTATIVE:  # what is known goes second, for operators that are shared
+        if op in COMMUTATIVE:  # Known operands go second, to meet at a shared operator's port.
             ports = tuple(sorted(ports, key=lambda port: bool(self.choices(port))))
         return self.add(Operation.of(op, ports))
 
@@ -140,7 +140,7 @@ class Flow:
         earlier = (Pick(following.later(-period)),)
         self.steps[carry.step] = Operation.of(step.op, (*step.ports[:2], earlier))
 
-    def choices(self, port: Port) -> Choices:
+    def choices(self, port: Selection) -> Choices:
         (use, _), *others = port
         words = None if others else self.steps[use.step].choices
         kept = SIGN - 1 if use.absolute else -1

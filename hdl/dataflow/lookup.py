@@ -23,7 +23,7 @@ _UNBANKED_WORDS = 8192
 
 
 @dataclass(frozen=True)
-class Table:
+class FloatTable:
     """The memory behind a vector `Constant` or `Data`. As an operation, it is a look-up in it."""
 
     node: int
@@ -34,9 +34,9 @@ class Table:
     result = Kind.FLOAT
 
     @staticmethod
-    def of(graph: Graph, index: int) -> "Table":
+    def of(graph: Graph, index: int) -> "FloatTable":
         node = graph.nodes[index]
-        return Table(index, graph.capacity(node.extent or 1), isinstance(node, Constant))
+        return FloatTable(index, graph.capacity(node.extent or 1), isinstance(node, Constant))
 
     def __str__(self) -> str:
         return f"lookup{self.node}_"
@@ -77,7 +77,7 @@ class TableReader(wiring.Component):
     row: Signal
     word: Signal
 
-    def __init__(self, table: Table, depth: Depth) -> None:
+    def __init__(self, table: FloatTable, depth: Depth) -> None:
         self._MustUse__silence = True  # Planning builds operators only to ask about them.
         self.table, self._depth = table, depth
         bits = index_width(table.capacity)

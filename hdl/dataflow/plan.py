@@ -7,31 +7,31 @@ from itertools import pairwise
 from random import Random
 from typing import NamedTuple
 
-from spso.hdl.dataflow.flow import COMMUTATIVE, Flow, Operation, Pick, Result, Use
+from spso.hdl.dataflow.flow import COMMUTATIVE, Flow, Operation, Output, Pick, Use
 from spso.hdl.dataflow.phases import phases_size
 from spso.hdl.dataflow.timetable import Timetable
 from spso.hdl.dataflow.units import Unit, multiplexer_luts, own_unit, share
 from spso.hdl.primitives.delay import cost
 from spso.hdl.primitives.size import Size
 
-_EFFORT = 600  # operations placed in all, over the plans that are tried
+_EFFORT = 600  # All the plans that are tried schedule about this many operations together.
 _MOST_TRIALS = 24
-_INTERVAL_COST = 300  # what an interval of latency is worth in LUTs and flip-flops
+_INTERVAL_COST = 300  # An interval of latency is worth this many LUTs and flip-flops.
 
 
-class Place(NamedTuple):
+class Tap(NamedTuple):
     """Where a value stands: `stage` registers down the line of a step."""
 
     step: int
     stage: int
 
 
-class Turn(NamedTuple):
+class MuxInput(NamedTuple):
     """An input of the multiplexer in front of a unit, and when a step selects it."""
 
     step: int
     phase: int
-    place: Place
+    tap: Tap
     pick: Pick
 
 
@@ -39,27 +39,27 @@ class Turn(NamedTuple):
 class Register:
     """Holds results of one shared unit, each of which is last read before the next comes."""
 
-    step: int  # the first of them
-    loads: set[int] = field(default_factory=set)  # phases
-    busy: int = 0  # a bit for each phase
+    step: int  # The first of those results names the register.
+    loads: set[int] = field(default_factory=set)  # It loads on these phases.
+    busy: int = 0  # This has a bit set for each phase on which it holds a value.
 
 
 class CircuitPlan:
     def __init__(self, timetable: Timetable) -> None:
         self.timetable, self.flow = timetable, timetable.flow
         self.units = list(dict.fromkeys(timetable.units.values()))
-        self.registers: dict[int, Register] = {}  # for the steps that share one
+        self.registers: dict[int, Register] = {}  # Only steps that share one are listed.
         for unit in self.units:
             self._share_registers(unit)
-        self._places = {
-            reader: self._place(index, stage)
+        self._taps = {
+            reader: self._tap(index, stage)
             for index, readers in enumerate(timetable.users)
             for reader, stage in zip(readers, timetable.stages(index), strict=True)
         }
 
-    def place(self, user: int, use: Use) -> Place:
-        """Where a step finds an operand. Two places are equal if they are the same wires."""
-        return self._places[user, use]
+    def tap(self, user: int, use: Use) -> Tap:
+        """Where a step finds an operand. Two taps are equal if they are the same wires."""
+        return self._taps[user, use]
 
     def phase(self, cycle: int) -> int:
         return cycle % self.flow.interval
@@ -68,19 +68,19 @@ class CircuitPlan:
         """The phase on which a step's line moves on."""
         return self.phase(self.timetable.ready(index) + self.timetable.holds[index] - 1)
 
-    def ports(self, unit: Unit) -> list[list[Turn]]:
+    def ports(self, unit: Unit) -> list[list[MuxInput]]:
         """What each operand of a unit selects. Where their order is free, that is least."""
-        ports: list[list[Turn]] = [[] for _ in unit.need.op.operands]
+        ports: list[list[MuxInput]] = [[] for _ in unit.need.op.operands]
         commutes = unit.need.op in COMMUTATIVE and unit.need.choices == (None, None)
 
-        def new_inputs(turns: list[list[Turn]]) -> int:
-            pairs = zip(ports, turns, strict=True)
-            return sum(len({t.place for t in new} - {t.place for t in old}) for old, new in pairs)
+        def new_inputs(entries: list[list[MuxInput]]) -> int:
+            pairs = zip(ports, entries, strict=True)
+            return sum(len({t.tap for t in new} - {t.tap for t in old}) for old, new in pairs)
 
         for index in sorted(unit.steps):
-            turns = self._turns(index)
-            turns = min(turns, turns[::-1], key=new_inputs) if commutes else turns
-            for port, new in zip(ports, turns, strict=True):
+            entries = self._mux_inputs(index)
+            entries = min(entries, entries[::-1], key=new_inputs) if commutes else entries
+            for port, new in zip(ports, entries, strict=True):
                 port += new
         return ports
 
@@ -95,9 +95,9 @@ class CircuitPlan:
                 strobes.add(frozenset(register.loads if register else {self.load_phase(index)}))
         for unit in self.units:
             for port in self.ports(unit):
-                selects: dict[Place, set[int]] = defaultdict(set)
-                for turn in port:
-                    selects[turn.place].add(turn.phase)
+                selects: dict[Tap, set[int]] = defaultdict(set)
+                for entry in port:
+                    selects[entry.tap].add(entry.phase)
                 strobes.update(map(frozenset, selects.values() if len(selects) > 1 else ()))
                 sizes.append(self._multiplexer_size(list(selects), unit.staged))
         return sum(sizes, phases_size(self.flow.interval, len(strobes)))
@@ -105,20 +105,21 @@ class CircuitPlan:
     @property
     def latency(self) -> int:
         steps = enumerate(self.flow.steps)
-        return max(self.timetable.start(i) for i, step in steps if isinstance(step, Result))
+        return max(self.timetable.start(i) for i, step in steps if isinstance(step, Output))
 
-    def _turns(self, index: int) -> list[list[Turn]]:
+    def _mux_inputs(self, index: int) -> list[list[MuxInput]]:
         step, phase = self.flow.steps[index], self.phase(self.timetable.start(index))
         assert isinstance(step, Operation)
         return [
-            [Turn(index, phase, self.place(index, p.value), p) for p in port] for port in step.ports
+            [MuxInput(index, phase, self.tap(index, p.value), p) for p in port]
+            for port in step.ports
         ]
 
-    def _multiplexer_size(self, places: list[Place], staged: bool) -> Size:
-        widths = sorted((self.timetable.widths[place.step] for place in places), reverse=True)
+    def _multiplexer_size(self, taps: list[Tap], staged: bool) -> Size:
+        widths = sorted((self.timetable.widths[tap.step] for tap in taps), reverse=True)
         # The bits that vary in exactly the widest `count` inputs have a multiplexer of that many.
         spans = enumerate((wide - narrow for wide, narrow in pairwise([*widths, 0])), 1)
-        luts = sum(bits * max(len(places) > 1, multiplexer_luts(count)) for count, bits in spans)
+        luts = sum(bits * max(len(taps) > 1, multiplexer_luts(count)) for count, bits in spans)
         return Size(luts=luts, ffs=max(widths) * staged)
 
     def _share_registers(self, unit: Unit) -> None:
@@ -128,7 +129,7 @@ class CircuitPlan:
                 continue
             first, last = self.timetable.ready(index) + 1, max(self.timetable.reads(index))
             readers = [self.flow.steps[user] for user, _ in self.timetable.users[index]]
-            if any(isinstance(reader, Result) and reader.held for reader in readers):
+            if any(isinstance(reader, Output) and reader.held for reader in readers):
                 last = first + self.flow.interval - 1
             busy = sum(1 << self.phase(cycle) for cycle in range(first, last + 1))
             register = next((each for each in registers if not each.busy & busy), None)
@@ -138,10 +139,10 @@ class CircuitPlan:
             register.loads.add(self.load_phase(index))
             self.registers[index] = register
 
-    def _place(self, index: int, stage: int) -> Place:
+    def _tap(self, index: int, stage: int) -> Tap:
         if stage == 0 and index in self.timetable.units:
-            return Place(self.timetable.units[index].steps[0], 0)
-        return Place(self.registers[index].step if index in self.registers else index, stage)
+            return Tap(self.timetable.units[index].steps[0], 0)
+        return Tap(self.registers[index].step if index in self.registers else index, stage)
 
 
 def plan(flow: Flow) -> CircuitPlan:
@@ -154,7 +155,7 @@ def plan(flow: Flow) -> CircuitPlan:
     for trial in range(max(trials, 1)):
         draw = Random(trial)
         urgency = [cycles * (1 + draw.random() * trial / 8) for cycles in remaining]
-        # The costliest go first, so that cheaper operations can use what turns they leave.
+        # The costliest go first, so that cheaper operations can use the phases that they leave.
         order = sorted(operations, key=lambda i: (-_price_class(alone[i]), -urgency[i]))
         units = (own_unit(flow, i, merged=trial % 3 != 1) for i in order)
         timetable = _scheduled(flow, share(units, flow.interval), urgency)

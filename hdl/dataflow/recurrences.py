@@ -9,7 +9,7 @@ from spso.hdl.dataflow.units import is_staged, own_unit
 from spso.spec.operations import Op
 from spso.spec.ordering import components
 
-_TURNS_WAITED = 0.25  # of an interval: the usual wait of a loop's operation for a shared operator
+_USUAL_WAIT = 0.25  # A loop's operation waits about this part of an interval for a shared operator.
 
 
 def shortest_period(flow: Flow, *, sharing: bool) -> int:
@@ -24,7 +24,7 @@ def shortest_period(flow: Flow, *, sharing: bool) -> int:
         if len(members) > 1:
             latencies = {index: float(own_unit(flow, index).latency) for index in members}
             shared = [i for i in members if sharing and _may_share(flow, i)]
-            waits = _TURNS_WAITED * (flow.interval - 1) * (len(shared) > 1)
+            waits = _USUAL_WAIT * (flow.interval - 1) * (len(shared) > 1)
             for index in shared:
                 latencies[index] += is_staged(flow.depth, flow.interval) + waits
             periods.append(_period(flow, latencies))

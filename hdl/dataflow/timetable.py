@@ -11,8 +11,8 @@ from spso.hdl.dataflow.flow import (
     Buffer,
     Flow,
     Operation,
+    Output,
     Request,
-    Result,
     Steady,
     Use,
 )
@@ -22,8 +22,8 @@ from spso.hdl.primitives.size import Size
 from spso.spec.machine import Depth
 
 FOREVER = 1 << 40
-_SPARE_PASSES = 3  # for the changes of phase that moving a carry brings
-_MOST_USERS = 16  # a value with more keeps its line whatever one of them does, and is not weighed
+_SPARE_PASSES = 3  # Moving a carry changes phases, which can hold up others again.
+_MOST_USERS = 16  # A value with more users keeps its line, wherever one of them moves.
 
 
 class Timetable:
@@ -84,7 +84,7 @@ class Timetable:
             for index in sorted(self.units, reverse=direction > 0):
                 self._move(index, direction)
             for index, step in enumerate(self.flow.steps):
-                if isinstance(step, Result):
+                if isinstance(step, Output):
                     self._starts[index] = self._soonest_start(index)
 
     def postpone(self) -> None:
@@ -126,7 +126,7 @@ class Timetable:
             return 1
         if all(use.step < index and self.holds[use.step] == FOREVER for use in step.operands):
             return FOREVER
-        return self.flow.interval if unit.latency == 1 else 1  # its one register is enabled
+        return self.flow.interval if unit.latency == 1 else 1  # Its one register has an enable.
 
     def _order(self, urgency: Sequence[float]) -> list[int]:
         """The operations and results, each after those of its operands that are not fed back."""
@@ -141,7 +141,7 @@ class Timetable:
                 missing[user] -= 1
                 if missing[user] == 0:
                     heappush(possible, (-urgency[user], user))
-        return [index for index in order if isinstance(steps[index], Operation | Result)]
+        return [index for index in order if isinstance(steps[index], Operation | Output)]
 
     def _schedule(self, order: Sequence[int]) -> dict[int, int]:
         """List scheduling, again and again with the carries held back until their values come.
@@ -193,7 +193,7 @@ class Timetable:
     def _capture(self, index: int) -> int:
         """The cycles until a result that is to be held has reached a register that holds it."""
         step = self.flow.steps[index]
-        if not (isinstance(step, Result) and step.held):
+        if not (isinstance(step, Output) and step.held):
             return 0
         hold = self.holds[step.operands[0].step]
         return hold if hold < self.flow.interval else 0

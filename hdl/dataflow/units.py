@@ -1,4 +1,4 @@
-"""Which operations take turns on one operator."""
+"""Which operations share an operator. A unit is one operator and the operations bound to it."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
@@ -10,21 +10,21 @@ from typing import NamedTuple
 from spso.hdl.arithmetic.catalog import Choices, operator
 from spso.hdl.arithmetic.operator import Operator
 from spso.hdl.dataflow.flow import Flow, Operation, Use
-from spso.hdl.dataflow.lookup import Table, TableReader
+from spso.hdl.dataflow.lookup import FloatTable, TableReader
 from spso.hdl.primitives.delay import cost
 from spso.hdl.primitives.size import Size
 from spso.spec.machine import Depth
 from spso.spec.operations import Op
 
-_OPEN_UNITS = 4  # how many units with a free turn an operation looks at
-_SHARE_WAITING = 0.75  # of a shared operator's results, those that need a register to wait in
-_FACTOR_BITS = 9  # that differ, among operands of known choices
+_OPEN_UNITS = 4  # An operation looks at this many units that have a free phase.
+_SHARE_WAITING = 0.75  # This share of a shared operator's results needs a register to wait in.
+_FACTOR_BITS = 9  # About this many bits differ among the known values of an operand.
 
 
 class Need(NamedTuple):
     """What an operator has to be able to do: the arguments of the catalog."""
 
-    op: Op | Table
+    op: Op | FloatTable
     depth: Depth
     choices: tuple[Choices, ...]
     square: bool
@@ -35,7 +35,7 @@ class Need(NamedTuple):
         return self._replace(choices=choices, square=self.square and other.square)
 
     def operator(self) -> Operator | TableReader:
-        if isinstance(self.op, Table):
+        if isinstance(self.op, FloatTable):
             return TableReader(self.op, self.depth)
         return operator(self.op, self.depth, self.choices, self.square, self.dsps_saved)
 
@@ -46,7 +46,7 @@ class Unit:
 
     need: Need
     steps: tuple[int, ...]
-    sources: tuple[frozenset[Hashable], ...]  # a guess at the inputs of each operand's multiplexer
+    sources: tuple[frozenset[Hashable], ...]  # These guess at each multiplexer's inputs.
 
     @property
     def shared(self) -> bool:
@@ -81,9 +81,9 @@ class Unit:
         return Unit(self.need.joined(other.need), self.steps + other.steps, sources)
 
 
-def is_staged(depth: Depth, turns: int) -> bool:
-    """Whether an operator with this many turns has a register behind its multiplexers."""
-    return turns > 1 and depth > Depth.SHALLOW
+def is_staged(depth: Depth, operations: int) -> bool:
+    """Whether an operator shared by so many has a register behind its multiplexers."""
+    return operations > 1 and depth > Depth.SHALLOW
 
 
 def multiplexer_luts(inputs: int) -> int:
@@ -94,7 +94,7 @@ def multiplexer_luts(inputs: int) -> int:
 def share(units: Iterable[Unit], interval: int) -> list[Unit]:
     """Joins each unit, in this order, to the earlier one where it costs least, if any."""
     full: list[Unit] = []
-    unfilled: dict[Op | Table, list[Unit]] = defaultdict(list)
+    unfilled: dict[Op | FloatTable, list[Unit]] = defaultdict(list)
     for unit in units:
         hosts = unfilled[unit.need.op]
         options: list[tuple[float, Unit | None, Unit]] = [(unit.likely_cost, None, unit)]
@@ -132,7 +132,7 @@ def own_unit(flow: Flow, index: int, *, merged: bool = False) -> Unit:
 
 def fully_shared_size(flow: Flow) -> Size:
     """Of the operators alone, if every one of them were busy on every clock."""
-    sizes: dict[Op | Table, list[Size]] = defaultdict(list)
+    sizes: dict[Op | FloatTable, list[Size]] = defaultdict(list)
     for index, step in enumerate(flow.steps):
         if isinstance(step, Operation):
             sizes[step.op].append(own_unit(flow, index).operator_size)

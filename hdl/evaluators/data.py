@@ -1,13 +1,13 @@
 """The run-time data and the tables of constants, as an evaluator holds them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from amaranth import Module, Signal, Value
 
-from spso.hdl.dataflow.lookup import Table, TableReader
+from spso.hdl.dataflow.lookup import FloatTable, TableReader
 from spso.hdl.primitives.banks import BankedRam
 from spso.hdl.primitives.delay import delayed
+from spso.hdl.primitives.ports import WritePort
 from spso.hdl.primitives.ram import Ram
 from spso.spec.graph import Constant, Data, Graph, Rows
 from spso.spec.integers import index_width
@@ -19,7 +19,9 @@ DataWords = Mapping[int, Sequence[int]]  # the runs of words at power-up, by the
 class DataSpace:
     """Registers and memories in `m` that follow the writes on an evaluator's data `port`."""
 
-    def __init__(self, m: Module, port: Any, graph: Graph, words: DataWords, depth: Depth) -> None:
+    def __init__(
+        self, m: Module, port: WritePort, graph: Graph, words: DataWords, depth: Depth
+    ) -> None:
         self._m, self._port, self._graph, self._words, self._depth = m, port, graph, words, depth
         self._memories = 0
         self.lengths = {
@@ -33,7 +35,7 @@ class DataSpace:
             self._m.d.sync += word.eq(self._port.data)
         return word
 
-    def read(self, table: Table, row: Value) -> Value:
+    def read(self, table: FloatTable, row: Value) -> Value:
         """The word at `row` after the table's latency, from a copy of the table for this reader."""
         m, node, depth, port = self._m, self._graph.nodes[table.node], self._depth, self._port
         self._memories += 1

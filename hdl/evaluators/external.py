@@ -35,7 +35,7 @@ class ExternalEvaluator(Evaluator):
     outside: OutsidePort
 
     def __init__(self, feed: Feed, maximize: bool) -> None:
-        self._MustUse__silence = True  # planning builds evaluators only to ask about them
+        self._MustUse__silence = True  # Planning builds evaluators only to ask about them.
         super().__init__(feed, 0, {"abandon": In(1), "outside": Out(outside_objective())})
         self._maximize = maximize
         self._words = max(feed.variables << index_width(feed.lanes), 2)
@@ -63,15 +63,15 @@ class ExternalEvaluator(Evaluator):
         feed, points, values = self.feed, self.outside.points, self.outside.values
 
         # A value replaces the first coordinate of a point that has already gone out.
-        attrs: Any = {"no_rw_check": 1}  # as `Ram`, whose readers cannot stall
+        attrs: Any = {"no_rw_check": 1}  # Unlike a `Ram`, this has a reader that can stall.
         m.submodules.batch = batch = Memory(shape=32, depth=self._words, init=[], attrs=attrs)
         write, read = batch.write_port(), batch.read_port()
         lane, coordinate = Signal(range(feed.lanes)), Signal(range(feed.variables))
         last_lane, last_coordinate = lane == feed.lanes - 1, coordinate == feed.variables - 1
         next_lane = lane.eq(following(lane, feed.lanes))
         next_coordinate = coordinate.eq(following(coordinate, feed.variables))
-        live = Signal(feed.lanes, reset_less=True)  # turns, so that bit 0 belongs to `lane`
-        answer = Signal(range(feed.lanes))  # counts the live lanes only
+        live = Signal(feed.lanes, reset_less=True)  # It rotates, so that bit 0 belongs to `lane`.
+        answer = Signal(range(feed.lanes))  # This counts the live lanes only.
         pause = Signal(range(feed.pace))
         fetching, returning, dropped = Signal(), Signal(), Signal()
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from spso.hdl.dataflow.lookup import Table
+from spso.hdl.dataflow.lookup import FloatTable
 from spso.hdl.evaluators.compact.code import POINT, SHARED, Code
 from spso.hdl.evaluators.compact.scheduling import Issue
 from spso.spec.operations import Op
@@ -26,7 +26,7 @@ class Frame(NamedTuple):
     size: int
 
 
-def allocate(code: Code, spans: Sequence[Span], delays: Mapping[Op | Table, int]) -> Frame:
+def allocate(code: Code, spans: Sequence[Span], delays: Mapping[Op | FloatTable, int]) -> Frame:
     """Linear scan. A store takes the place of a dead one of its own size."""
     births, deaths = _lifetimes(code, spans, delays)
     bases = {SHARED: 0, POINT: 0}
@@ -44,17 +44,17 @@ def allocate(code: Code, spans: Sequence[Span], delays: Mapping[Op | Table, int]
 
 
 def _lifetimes(
-    code: Code, spans: Sequence[Span], delays: Mapping[Op | Table, int]
+    code: Code, spans: Sequence[Span], delays: Mapping[Op | FloatTable, int]
 ) -> tuple[dict[int, int], dict[int, int]]:
-    """From the step that first writes each store until it is last read and all writes are in."""
+    """From the first write of each store until it is last read and all its writes are in."""
     births: dict[int, int] = {}
     deaths = [0] * len(code.stores)
     for block, (start, end, issues) in zip(code.blocks, spans, strict=True):
-        for cycle, step in issues:
-            now, result = start + cycle, step.result
+        for cycle, statement in issues:
+            now, result = start + cycle, statement.result
             births.setdefault(result.store, start if result.indexed else now)
-            deaths[result.store] = max(deaths[result.store], now + delays[step.op])
-            for place in step.operands:
+            deaths[result.store] = max(deaths[result.store], now + delays[statement.op])
+            for place in statement.operands:
                 # What was there before a loop is needed on every trip.
                 again = block.loop and births.get(place.store, start) < start
                 deaths[place.store] = max(deaths[place.store], end if again else now)

@@ -1,9 +1,9 @@
-"""Scalar steps in straight runs and in loops: what the compiler's passes hand to each other."""
+"""Scalar statements in straight runs and in loops: what the compiler's passes hand on."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from spso.hdl.dataflow.lookup import Table
+from spso.hdl.dataflow.lookup import FloatTable
 from spso.spec.graph import Extent, length
 from spso.spec.operations import Op
 
@@ -19,8 +19,8 @@ class Place(NamedTuple):
     indexed: bool = False  # whether the loop's index is added to the offset
 
 
-class Step(NamedTuple):
-    op: Op | Table
+class Statement(NamedTuple):
+    op: Op | FloatTable
     operands: tuple[Place, ...]
     result: Place
 
@@ -38,7 +38,7 @@ class Loop(NamedTuple):
 
 
 class Block(NamedTuple):
-    steps: list[Step]
+    statements: list[Statement]
     loop: Loop | None = None
 
 
@@ -50,5 +50,5 @@ class Code(NamedTuple):
     stores: list[int]  # the size of each
     constants: dict[int, int]  # words by their offsets in `SHARED`, where they follow the data
 
-    def steps(self) -> Iterator[Step]:
-        return (step for block in self.blocks for step in block.steps)
+    def statements(self) -> Iterator[Statement]:
+        return (statement for block in self.blocks for statement in block.statements)

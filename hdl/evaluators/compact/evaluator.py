@@ -36,7 +36,7 @@ class CompactEvaluator(Evaluator):
     """
 
     def __init__(self, graph: Graph, feed: Feed, data_words: DataWords) -> None:
-        self._MustUse__silence = True  # planning builds evaluators only to ask about them
+        self._MustUse__silence = True  # Planning builds evaluators only to ask about them.
         super().__init__(feed, graph.layout.size)
         self._graph, self._data_words = graph, data_words
         self.program = compiled(graph, feed.variables, feed.lanes, feed.depth)
@@ -48,7 +48,7 @@ class CompactEvaluator(Evaluator):
         most, words = _SMALL if depth == Depth.SHALLOW else _LARGE
         inputs = (graph.capacity(n.extent or 1) for n in graph.nodes if isinstance(n, Input))
         program = compiled(graph, max(inputs, default=1), most, depth)
-        if program.shared <= words // 2:  # then the data and the constants can fit in too
+        if program.shared <= words // 2:  # The data and the constants can fit in too.
             words -= program.shared
         return range(1, min(max(words // program.frame.size, 1), most) + 1)
 
@@ -109,7 +109,7 @@ class CompactEvaluator(Evaluator):
         address = Mux(self.point.valid, coordinate_address, address)
         word = Mux(self.point.valid, self.point.x, word)
         valid |= self.point.valid
-        if size := self._graph.layout.size:  # it wins over a batch that a stop left running
+        if size := self._graph.layout.size:  # Data wins over a batch that a stop left running.
             address = Mux(self.data.en, self.data.addr, address)
             word = Mux(self.data.en, self.data.data, word)
             valid = Mux(self.data.en, self.data.addr < size, valid)
@@ -131,10 +131,10 @@ class CompactEvaluator(Evaluator):
         address = Signal(range(program.words), init=program.shared)
         lane = Signal(range(feed.lanes))
         last = address == program.shared + back + feed.variables - 1
-        step = Mux(lane == feed.lanes - 1, 1 - back, program.frame.size)
+        statement = Mux(lane == feed.lanes - 1, 1 - back, program.frame.size)
         with m.If(self.point.valid):
             m.d.sync += lane.eq(following(lane, feed.lanes))
-            m.d.sync += address.eq(Mux(last, program.shared, address + step))
+            m.d.sync += address.eq(Mux(last, program.shared, address + statement))
         return address, self.point.valid & last
 
     def _execute(
@@ -147,7 +147,7 @@ class CompactEvaluator(Evaluator):
         """Every operator works on every clock. Returns the write of the one result that is due."""
         program, depth, (read, cut) = self.program, self.feed.depth, self.program.stages
         subtract = delayed(m, sequencer.subtract, read)
-        operators = units(program.code, depth)  # the program's own are shared between evaluators
+        operators = units(program.code, depth)  # The program's own are shared between evaluators.
         for op, unit in operators.items():
             m.submodules[str(op)] = unit
             if isinstance(unit, TableReader):

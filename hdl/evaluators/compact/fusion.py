@@ -74,11 +74,11 @@ def _sweep(graph: Graph, place: int, carried: set[Extent]) -> Extent | None:
             return node.extent
         case Reduce():
             return graph.nodes[node.vector].extent
-        case Item() if node.index < 0:  # it is the last element that a loop this long passes
+        case Item() if node.index < 0:  # It is the last element that a loop this long passes.
             extent = graph.nodes[node.vector].extent
             assert isinstance(extent, Rows)
             return Rows(extent.name, extent.offset + node.index + 1)
-        case Item() if node.index + 1 in carried:  # a loop's final value, which needs no history
+        case Item() if node.index + 1 in carried:  # A loop's final value needs no history.
             vector = graph.nodes[node.vector]
             computed = _sweep(graph, node.vector, carried) is not None
             return vector.extent if computed and vector.extent == node.index + 1 else None

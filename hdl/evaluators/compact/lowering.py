@@ -1,11 +1,11 @@
-"""From a graph to scalar steps."""
+"""From a graph to scalar statements."""
 
 from collections.abc import Callable
 from itertools import product
 from math import inf
 
-from spso.hdl.dataflow.lookup import Table
-from spso.hdl.evaluators.compact.code import POINT, SHARED, Block, Code, Loop, Place, Step
+from spso.hdl.dataflow.lookup import FloatTable
+from spso.hdl.evaluators.compact.code import POINT, SHARED, Block, Code, Loop, Place, Statement
 from spso.hdl.evaluators.compact.fusion import Group, fuse
 from spso.hdl.evaluators.order import streamed
 from spso.spec.binary32 import to_word
@@ -27,24 +27,24 @@ from spso.spec.operations import Op
 
 _IDENTITIES = {Op.ADD: -0.0, Op.MULTIPLY: 1.0, Op.MINIMUM: inf, Op.MAXIMUM: -inf}
 _WIDEST_STRIDE = 8
-_UNROLLED_STEPS = 4096  # a larger graph is not made larger still
-_SHORT_VECTOR = 3  # elements that cost less as steps than the loop around them does
+_UNROLLED_STATEMENTS = 4096  # A graph that is larger than this is not unrolled further.
+_SHORT_VECTOR = 3  # So few elements are quicker unrolled than in a loop.
 
 
 def lower(graph: Graph, variables: int, stall: Callable[[Op], float]) -> Code:
-    """`stall(op)` is how many other steps fit between a step and one that needs its result."""
+    """`stall(op)` is how many statements fit between one of `op` and a reader of its result."""
     return _Lowering(graph, variables, stall).code()
 
 
-def _redirect(steps: list[Step], value: Place, place: Place) -> bool:
+def _redirect(statements: list[Statement], value: Place, place: Place) -> bool:
     """Has `value` made directly in `place`, unless what is there now is needed after that."""
-    maker = next(index for index, step in enumerate(steps) if step.result == value)
-    if any(place in step.operands for step in steps[maker + 1 :]):
+    maker = next(index for index, statement in enumerate(statements) if statement.result == value)
+    if any(place in statement.operands for statement in statements[maker + 1 :]):
         return False
-    steps[maker] = steps[maker]._replace(result=place)
-    for index, step in enumerate(steps[maker + 1 :], maker + 1):
-        operands = tuple(place if each == value else each for each in step.operands)
-        steps[index] = step._replace(operands=operands)
+    statements[maker] = statements[maker]._replace(result=place)
+    for index, statement in enumerate(statements[maker + 1 :], maker + 1):
+        operands = tuple(place if each == value else each for each in statement.operands)
+        statements[index] = statement._replace(operands=operands)
     return True
 
 
@@ -52,7 +52,7 @@ class _Lowering:
     def __init__(self, graph: Graph, variables: int, stall: Callable[[Op], float]) -> None:
         self.graph, self.stall = graph, stall
         self.groups, self.kept = fuse(graph)
-        self.widest = min(max(_UNROLLED_STEPS // len(graph.nodes), 1), _WIDEST_STRIDE)
+        self.widest = min(max(_UNROLLED_STATEMENTS // len(graph.nodes), 1), _WIDEST_STRIDE)
         self.blocks = [Block([])]
         self.stores = [graph.layout.size, variables]
         self.constants: dict[int, int] = {}
@@ -74,9 +74,9 @@ class _Lowering:
         """A node that needs no loop."""
         match node := self.graph.nodes[member]:
             case Apply():
-                return self.step(node.op, tuple(self.places[each] for each in node.operands))
+                return self.statement(node.op, tuple(self.places[each] for each in node.operands))
             case Lookup(table, index):
-                return self.step(Table.of(self.graph, table), (self.places[index],))
+                return self.statement(FloatTable.of(self.graph, table), (self.places[index],))
             case Input():
                 return Place(POINT)
             case Data():
@@ -87,9 +87,9 @@ class _Lowering:
                 # Read as a float, the integer n is the subnormal n * 2**-149.
                 count = Place(SHARED, self.graph.layout.lengths[node.rows.name])
                 for scale in (2.0**127, 2.0**22):
-                    count = self.step(Op.MULTIPLY, (count, self.number(scale)))
+                    count = self.statement(Op.MULTIPLY, (count, self.number(scale)))
                 if node.rows.offset:
-                    count = self.step(Op.ADD, (count, self.number(node.rows.offset)))
+                    count = self.statement(Op.ADD, (count, self.number(node.rows.offset)))
                 return count
             case Slice(vector, index) | Item(vector, index):
                 return self.element(vector, index)
@@ -108,7 +108,7 @@ class _Lowering:
         for member in group.members:
             node = self.graph.nodes[member]
             if member in self.kept:
-                lead_in = isinstance(node, Scan)  # the word before a scan holds its identity
+                lead_in = isinstance(node, Scan)  # The word before a scan holds its identity.
                 store = self.store(self.graph.capacity(extent) + lead_in)
                 self.places[member] = Place(store, int(lead_in))
                 if isinstance(node, Scan):
@@ -148,7 +148,7 @@ class _Lowering:
     def elements(
         self, group: Group, indices: range, running: dict[int, Place], indexed: bool
     ) -> None:
-        """The steps for some elements of a group. A loop leaves `running` where it found it."""
+        """The code for some elements of a group. A loop leaves `running` where it found it."""
         made: dict[tuple[int, int], Place] = {}  # by node and element
         carries, first, last = self.carries(group), indices[0], indices[-1]
         first_temporary = len(self.stores)
@@ -165,9 +165,11 @@ class _Lowering:
             result = kept or (running.get(member) if indexed and index == last else None)
             match node := self.graph.nodes[member]:
                 case Apply(op, operands):
-                    return self.step(op, tuple(read(each, index) for each in operands), result)
+                    return self.statement(op, tuple(read(each, index) for each in operands), result)
                 case Lookup(table, place):
-                    return self.step(Table.of(self.graph, table), (read(place, index),), result)
+                    return self.statement(
+                        FloatTable.of(self.graph, table), (read(place, index),), result
+                    )
                 case Carry(_, following):
                     value = running[member] if index == first else read(following, index - 1)
                     return self.copy(value, kept) if kept else value
@@ -175,7 +177,7 @@ class _Lowering:
                     before = self.element(member, index - 1, indexed) if kept else None
                     total = before or made.get((member, index - 1)) or running.get(member)
                     term = read(vector, index)
-                    return self.step(op, (total, term), result) if total else term
+                    return self.statement(op, (total, term), result) if total else term
                 case _:
                     assert isinstance(node, Item)
                     value = read(node.vector, index)
@@ -196,31 +198,31 @@ class _Lowering:
 
         The stores from `first_temporary` on hold values of this trip alone.
         """
-        steps = self.blocks[-1].steps
+        statements = self.blocks[-1].statements
         values = {
             to: self.copy(value) if value in values else value for to, value in values.items()
         }
         for place in list(values):
             value = values.pop(place)
-            if value.store >= first_temporary and _redirect(steps, value, place):
+            if value.store >= first_temporary and _redirect(statements, value, place):
                 values = {to: place if each == value else each for to, each in values.items()}
             else:
                 self.copy(value, place)
 
     def copy(self, value: Place, result: Place | None = None) -> Place:
-        return self.step(Op.ADD, (value, self.number(-0.0)), result)
+        return self.statement(Op.ADD, (value, self.number(-0.0)), result)
 
-    def step(
-        self, op: Op | Table, sources: tuple[Place, ...], result: Place | None = None
+    def statement(
+        self, op: Op | FloatTable, sources: tuple[Place, ...], result: Place | None = None
     ) -> Place:
         result = result or Place(self.store(1))
-        self.blocks[-1].steps.append(Step(op, sources, result))
+        self.blocks[-1].statements.append(Statement(op, sources, result))
         return result
 
     def start(self, op: Op, result: Place | None = None) -> Place:
         """Sets a total to the value that `op` ignores."""
         identity = self.number(_IDENTITIES[op])
-        return self.step(op, (identity, identity), result)
+        return self.statement(op, (identity, identity), result)
 
     def element(self, vector: int, index: int, indexed: bool = False) -> Place:
         first = self.places[vector]

@@ -1,7 +1,7 @@
-"""An order of a block's steps in which few values are alive at once.
+"""An order of a block's statements in which few values are alive at once.
 
-A graph may list a simulation's steps first, and only then a sum over all of them. Taken as it
-stands, that would keep a value from every step.
+A graph may list a simulation's statements first, and only then a sum over all of them. Taken as it
+stands, that would keep a value from every statement.
 """
 
 from collections import defaultdict
@@ -9,61 +9,61 @@ from collections.abc import Iterable
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from spso.hdl.evaluators.compact.code import Place, Step
+from spso.hdl.evaluators.compact.code import Place, Statement
 
-_FEW_VALUES = 16  # not worth saving at the price of an order that interleaves independent chains
-_FEW_STEPS = 8
+_FEW_VALUES = 16  # Saving fewer registers is not worth losing the interleaving of chains.
+_FEW_STATEMENTS = 8
 
 
 class Dependences(NamedTuple):
-    """For each step, those that must come before it and those that must come after.
+    """For each statement, those that must come before it and those that must come after.
 
-    A step follows those whose results it reads. One that overwrites a loop's total or carried value
-    also follows all that read the old value.
+    A statement follows those whose results it reads. One that overwrites a loop's total or
+    carried value also follows all that read the old value.
     """
 
     sources: list[list[int]]
     readers: list[list[int]]
 
     @classmethod
-    def of(cls, steps: list[Step]) -> "Dependences":
+    def of(cls, statements: list[Statement]) -> "Dependences":
         writers: dict[Place, int] = {}
         earlier_readers: defaultdict[Place, list[int]] = defaultdict(list)
         sources: list[list[int]] = []
-        readers: list[list[int]] = [[] for _ in steps]
-        for index, step in enumerate(steps):
-            read = {writers[place] for place in step.operands if place in writers}
-            sources.append(sorted(read.union(earlier_readers[step.result])))
-            for place in step.operands:
+        readers: list[list[int]] = [[] for _ in statements]
+        for index, statement in enumerate(statements):
+            read = {writers[place] for place in statement.operands if place in writers}
+            sources.append(sorted(read.union(earlier_readers[statement.result])))
+            for place in statement.operands:
                 earlier_readers[place].append(index)
             for source in sources[-1]:
                 readers[source].append(index)
-            writers[step.result] = index
+            writers[statement.result] = index
         return cls(sources, readers)
 
 
-def ordered(steps: list[Step]) -> list[Step]:
-    dependences = Dependences.of(steps)
-    spare = _peak(range(len(steps)), dependences) - _FEW_VALUES
+def ordered(statements: list[Statement]) -> list[Statement]:
+    dependences = Dependences.of(statements)
+    spare = _peak(range(len(statements)), dependences) - _FEW_VALUES
     if spare > 0 and _peak(order := _eager(dependences), dependences) < spare:
-        return [steps[index] for index in order]
-    return steps
+        return [statements[index] for index in order]
+    return statements
 
 
 def _eager(dependences: Dependences) -> list[int]:
-    """Brings steps forward wherever a few of them are the end of a value."""
+    """Brings statements forward wherever a few of them are the end of a value."""
     sources, readers = dependences
     unread = [len(each) for each in readers]
-    order: dict[int, int] = {}  # each step's new place
+    order: dict[int, int] = {}  # each statement's new place
 
     def ending(value: int) -> list[int]:
         """The value's remaining readers and all that they still need, if those are few."""
-        if value not in order or not 0 < unread[value] <= _FEW_STEPS:
+        if value not in order or not 0 < unread[value] <= _FEW_STATEMENTS:
             return []
         needed = [reader for reader in readers[value] if reader not in order]
         for index in needed:
             needed += [each for each in sources[index] if each not in order and each not in needed]
-            if len(needed) > _FEW_STEPS:
+            if len(needed) > _FEW_STATEMENTS:
                 return []
         return sorted(needed)
 

@@ -53,7 +53,7 @@ class OwnStages(NamedTuple):
     cut: int  # 1 if a long path is cut: at an address, twice before a write, and at a score
 
     def delay(self, latency: int) -> int:
-        """From a step on an operator of this latency to one that can read its result."""
+        """From a statement on an operator of this latency to one that can read its result."""
         return self.read + latency + 2 * self.cut + 1
 
     @property
@@ -90,7 +90,7 @@ class Program:
         self._spans: list[Span] = []
         start = 0
         for block in self.code.blocks:
-            issues = schedule(ordered(block.steps), self._pacing)
+            issues = schedule(ordered(block.statements), self._pacing)
             end = start + self._length(issues, final=block is self.code.blocks[-1])
             self._spans.append(Span(start, end, issues))
             start = end + self.stages.control
@@ -130,14 +130,14 @@ class Program:
             ends = [*(issue.cycle for issue in issues[1:]), end - start]
             body = [
                 Instruction(
-                    codes[unit_of(step.op)],
+                    codes[unit_of(statement.op)],
                     until - cycle - 1,
-                    *self._operands(step.operands, ports_of(step.op)),
-                    result=self.frame.bases[step.result.store] + step.result.offset,
-                    result_indexed=step.result.indexed,
-                    subtract=step.op == Op.SUBTRACT,
+                    *self._operands(statement.operands, ports_of(statement.op)),
+                    result=self.frame.bases[statement.result.store] + statement.result.offset,
+                    result_indexed=statement.result.indexed,
+                    subtract=statement.op == Op.SUBTRACT,
                 )
-                for (cycle, step), until in zip(issues, ends, strict=False)
+                for (cycle, statement), until in zip(issues, ends, strict=False)
             ]
             listing += self._looped(block.loop, body, len(listing)) if block.loop else body
         outputs = self._operands(self.code.outputs, (0, 1))
@@ -163,7 +163,7 @@ class Program:
         if not issues:
             return 0
         lanes, hold, delays = self._pacing
-        readable = max(cycle + delays[step.op] for cycle, step in issues)
+        readable = max(cycle + delays[statement.op] for cycle, statement in issues)
         if not final:
             readable += max(lanes - min(delays.values()), 0) - self.stages.control
         return max(issues[-1].cycle + hold, readable)

@@ -1,44 +1,44 @@
-"""The clock on which each step of a block is issued."""
+"""The clock on which each statement of a block is issued."""
 
 from bisect import insort
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from spso.hdl.dataflow.lookup import Table
-from spso.hdl.evaluators.compact.code import Step
+from spso.hdl.dataflow.lookup import FloatTable
+from spso.hdl.evaluators.compact.code import Statement
 from spso.hdl.evaluators.compact.ordering import Dependences
 from spso.spec.operations import Op
 
-_LOOKAHEAD = 12  # steps for each one that fits in a delay; each may cost a register
+_LOOKAHEAD = 12  # Look this many statements ahead for each one that fits in a delay.
 _MOST_LOOKAHEAD = 128
 
 
 class Pacing(NamedTuple):
-    """What a schedule has to respect. A step goes through its lanes on consecutive clocks."""
+    """What a schedule has to respect. A statement goes through its lanes on consecutive clocks."""
 
     lanes: int
-    hold: int  # the fewest clocks from one step to the next; at least `lanes`
-    delays: Mapping[Op | Table, int]  # from a step to the first that can read its result
+    hold: int  # the fewest clocks from one statement to the next; at least `lanes`
+    delays: Mapping[Op | FloatTable, int]  # from a statement to the first that can read its result
 
 
 class Issue(NamedTuple):
     cycle: int
-    step: Step
+    statement: Statement
 
 
-def schedule(steps: list[Step], pacing: Pacing) -> list[Issue]:
-    """List scheduling, from cycle 0: next is the step that can start first, the oldest of equals.
+def schedule(statements: list[Statement], pacing: Pacing) -> list[Issue]:
+    """List scheduling, from cycle 0: next is whatever can start first, the oldest of equals.
 
     Operators differ in latency but share the one write port, which is booked as well. Looking only
-    a little past the oldest waiting step bounds both the time and the values alive at once.
+    a little past the oldest waiting statement bounds both the time and the values alive at once.
     """
     lookahead = _LOOKAHEAD * max(pacing.delays.values(), default=0) // pacing.hold
     lookahead = min(max(lookahead, 2), _MOST_LOOKAHEAD)
-    delays = [pacing.delays[step.op] for step in steps]
-    sources, readers = Dependences.of(steps)
+    delays = [pacing.delays[statement.op] for statement in statements]
+    sources, readers = Dependences.of(statements)
     missing = [len(each) for each in sources]
     ready = [index for index, count in enumerate(missing) if not count]
-    earliest = [0] * len(steps)
+    earliest = [0] * len(statements)
     burst = (1 << pacing.lanes) - 1
     now = booked = 0  # bit n: the write port is taken n clocks from now
 
@@ -57,7 +57,7 @@ def schedule(steps: list[Step], pacing: Pacing) -> list[Issue]:
             if earliest[index] - now < least and (clocks := wait(index)) < least:
                 chosen, least = index, clocks
         ready.remove(chosen)
-        issues.append(Issue(now + least, steps[chosen]))
+        issues.append(Issue(now + least, statements[chosen]))
         for reader in readers[chosen]:
             earliest[reader] = max(earliest[reader], now + least + delays[chosen])
             missing[reader] -= 1

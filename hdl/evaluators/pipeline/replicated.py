@@ -17,7 +17,7 @@ from spso.hdl.evaluators.pipeline.sources import Inlet
 from spso.hdl.evaluators.pipeline.timeline import Admission, Position
 from spso.hdl.primitives.delay import delayed
 from spso.hdl.primitives.logic import following, forward_writes, registered
-from spso.hdl.primitives.ports import write_port
+from spso.hdl.primitives.ports import WritePort, write_port
 from spso.hdl.primitives.ram import Ram, ram_size
 from spso.hdl.primitives.size import Size
 from spso.spec.graph import Graph, Rows, kind
@@ -90,13 +90,13 @@ class ReplicatedEvaluator(Evaluator):
             ready &= Admission(m, self._loops.shape, data.lengths).ready(self.admit, copies)
         m.d.comb += self.ready.eq(ready)
 
-        given, turn = _hop(m, _stream(prepared)), Signal(range(copies))
+        given, taker = _hop(m, _stream(prepared)), Signal(range(copies))
         with m.If(delayed(m, prepared.at.due & (prepared.at.lane == lanes - 1), 1, reset=True)):
-            m.d.sync += turn.eq(following(turn, copies))
+            m.d.sync += taker.eq(following(taker, copies))
         results = []
         for index in range(copies):
             m.submodules[f"loops{index}"] = copy = Module()
-            results.append(self._copy(copy, given._replace(valid=given.valid & (turn == index))))
+            results.append(self._copy(copy, given._replace(valid=given.valid & (taker == index))))
         merged = {
             name: reduce(or_, (Mux(each.valid, each.words[name], 0) for each in results))
             for name in results[0].words
@@ -111,14 +111,14 @@ class ReplicatedEvaluator(Evaluator):
 
     def _copy(self, m: Module, given: _Stream) -> _Stream:
         """One copy of the loops. It starts when the slower prologue has given the last lane."""
-        port = write_port(self._graph.layout.size).create()
+        port: Any = write_port(self._graph.layout.size).create()
         forward_writes(m, self.data, port, 1)
         writer = _Writer(m, _hop(m, given), self.feed.lanes)
         last = writer.stream.valid & writer.last
         return _hop(m, _stream(self._section(m, self._loops, last, port, [writer])))
 
     def _section(
-        self, m: Module, pipeline: Pipeline, start: Value, port: Any, writers: list["_Writer"]
+        self, m: Module, pipeline: Pipeline, start: Value, port: WritePort, writers: list["_Writer"]
     ) -> Outputs:
         """A pipeline that admits a batch on the clock after `start`, and its inlets' buffers."""
 
@@ -136,7 +136,7 @@ class ReplicatedEvaluator(Evaluator):
         admit = delayed(m, start, 1, reset=True)
         return pipeline.build(m, admit, self._data_space(m, port), read=read)
 
-    def _data_space(self, m: Module, port: Any) -> DataSpace:
+    def _data_space(self, m: Module, port: WritePort) -> DataSpace:
         return DataSpace(m, port, self._graph, self._data_words, self.feed.depth)
 
     @property

@@ -10,7 +10,7 @@ from amaranth import Cat, Module, Signal, Value
 from spso.hdl.arithmetic.convert import Fixed, integer_to_float
 from spso.hdl.arithmetic.operator import Operator
 from spso.hdl.dataflow.circuit import Circuit
-from spso.hdl.dataflow.lookup import Table
+from spso.hdl.dataflow.lookup import FloatTable
 from spso.hdl.dataflow.timetable import Timetable
 from spso.hdl.evaluators.data import DataSpace
 from spso.hdl.evaluators.pipeline.timeline import BatchShape, Position, Sweep
@@ -111,7 +111,7 @@ class Column(Source):
 
     epoch: int
     extent: Extent
-    table: Table
+    table: FloatTable
 
     def sweeps(self, times: Timetable) -> list[Sweep]:
         latency = self.table.latency(self.shape.feed.depth)
@@ -131,7 +131,7 @@ class Store(Source):
     They are read in the same or a later epoch: once, or a single row for each of `reads` rows.
     """
 
-    written: int  # epochs
+    written: int  # This and the next are epochs.
     read: int
     rows: int
     reads: Extent

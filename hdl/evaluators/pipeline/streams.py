@@ -11,13 +11,13 @@ from spso.hdl.dataflow.flow import (
     Arrival,
     Buffer,
     Flow,
+    Output,
     Request,
-    Result,
     Steady,
     Step,
     Use,
 )
-from spso.hdl.dataflow.lookup import Table
+from spso.hdl.dataflow.lookup import FloatTable
 from spso.hdl.evaluators.interface import Feed
 from spso.hdl.evaluators.order import streamed
 from spso.hdl.evaluators.pipeline import sources
@@ -47,7 +47,7 @@ from spso.spec.operations import Op
 
 # What leaves the first element of a reduction as it is, be it a zero of either sign.
 _IDENTITIES = {Op.ADD: -0.0, Op.MULTIPLY: 1.0, Op.MINIMUM: inf, Op.MAXIMUM: -inf}
-_LONGEST_LINE = 512  # words. A scalar that would have to wait for more is stored by itself.
+_LONGEST_LINE = 512  # A scalar whose delay line would hold more words is stored instead.
 
 
 def feeds_back(graph: Graph, node: Node) -> bool:
@@ -71,9 +71,8 @@ class Streams:
         self.sources: list[sources.Source] = []
         self._made: dict[tuple[int, int], Use] = {}  # by node and epoch
         self._stored: dict[tuple[int, int, Extent, int], Use] = {}
-        self._first_rows: dict[
-            int, int
-        ] = {}  # on which each node begins, if run-time lengths are 1
+        # The row on which each node begins, if every run-time length is 1.
+        self._first_rows: dict[int, int] = {}
         for index, epoch in self._epochs.work:
             self._first_rows[index] = self._first_row(graph.nodes[index])
             if not _is_inlet(graph.nodes[index]):
@@ -87,7 +86,7 @@ class Streams:
         scores = tuple(self._stream(index, last, row=row) for index in outputs)
         last_coordinate = feed.lead + (feed.variables - 1) * self.shape.row
         earliest = max(first_cycle(last), last_coordinate)
-        self.result = self.flow.add(Result(operands=scores, earliest=earliest)).step
+        self.result = self.flow.add(Output(operands=scores, earliest=earliest)).step
 
     def _longest_loops(self) -> tuple[Extent, ...]:
         extents = [self._graph.nodes[index].extent for index, _ in self._epochs.work]
@@ -120,7 +119,9 @@ class Streams:
             case Apply(op, operands, extent):
                 return self.flow.apply(op, *(self._stream(i, epoch, extent, row) for i in operands))
             case Lookup(table, place):
-                return self.flow.apply(Table.of(self._graph, table), self._stream(place, epoch))
+                return self.flow.apply(
+                    FloatTable.of(self._graph, table), self._stream(place, epoch)
+                )
             case Carry(initial):
                 return self._carry(self._stream(initial, epoch, row=row), epoch)
             case Slice(vector, start):
@@ -152,7 +153,7 @@ class Streams:
                     Steady(), sources.Word, self._graph.layout.columns[name, column]
                 )
             case _:
-                table, depth = Table.of(self._graph, index), self._feed.depth
+                table, depth = FloatTable.of(self._graph, index), self._feed.depth
                 earliest = first_cycle(epoch) + max(table.latency(depth), read_latency(depth))
                 choices = frozenset(node.words) if isinstance(node, Constant) else None
                 request = Request(earliest=earliest, choices=choices)

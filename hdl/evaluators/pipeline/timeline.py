@@ -37,9 +37,9 @@ class Sweep(NamedTuple):
 class Position(NamedTuple):
     """Where a sweep is. After its last row, `lane` and `row` mean nothing."""
 
-    begins: Value  # on the clock before
+    begins: Value  # This pulses on the clock before the first lane.
     active: Value
-    due: Value  # the first clock of each lane while active
+    due: Value  # This pulses on the first clock of each lane.
     lane: Value
     row: Value
 
