@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,9 @@ from spso.support.progress import task
 BITSTREAM = "spso"  # with the family's suffix
 CRITICAL_PATH = "critical-path.txt"
 CLOCK_TOLERANCE = 0.1  # how far below the clock asked for the PLL's may be
+
+# Gets a packed bitstream and its clock in MHz, and raises `CheckError` if it is not sound.
+Verifier = Callable[[Path, float], None]
 
 
 @dataclass(frozen=True)
@@ -42,17 +46,20 @@ def build(
     board: Board,
     clock_mhz: float | None,
     out: Path,
+    verify: Verifier,
     seed: int = 1,
 ) -> Build:
     """Builds the board's top level in `out`, by default at the fastest clock that it meets.
 
-    `seed` is the placer's. If the design misses timing or does not fit, `out` keeps the logs and
-    no bitstream, and `CheckError` is raised.
+    `seed` is the placer's. If the design does not fit, misses timing or fails `verify`, `out`
+    keeps the logs and no bitstream, and `CheckError` is raised.
     """
-    return run_flow(Flow(Top(machine, defaults), board, seed), clock_mhz, out)
+    return run_flow(Flow(Top(machine, defaults), board, seed), clock_mhz, out, verify)
 
 
-def run_flow(flow: Flow, clock_mhz: float | None, out: Path) -> Build:
+def run_flow(
+    flow: Flow, clock_mhz: float | None, out: Path, verify: Verifier | None = None
+) -> Build:
     # Mistakes are found before the minutes that the tools take.
     asked = None if clock_mhz is None else _nearest(flow, clock_mhz)
     with writing(out / SYNTHESIS_LOG) as draft:
@@ -72,9 +79,12 @@ def run_flow(flow: Flow, clock_mhz: float | None, out: Path) -> Build:
     _write(out / CRITICAL_PATH, report.critical_path)
 
     clock = _met(flow, report, asked, out)
+    packed = flow.pack(clock)
+    if verify:
+        verify(packed, clock.mhz)
     bitstream = (out / BITSTREAM).with_suffix(flow.family.suffix)
     with writing(bitstream) as draft:
-        shutil.copy(flow.pack(clock), draft)
+        shutil.copy(packed, draft)
     used = {field: math.ceil(amount) for field, amount in vars(report.size).items()}
     return Build(bitstream, clock.mhz, report.fmax_mhz, **used)
 

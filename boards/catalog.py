@@ -2,13 +2,26 @@
 
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
 from spso.hdl.primitives.size import Size
 from spso.spec.machine import Depth
 from spso.support.errors import Error
 
 DEFAULT_BOARD = "ulx3s-85f"
+
+
+class Bridge(NamedTuple):
+    """A USB serial chip. One with several channels has JTAG on its first."""
+
+    name: str
+    vendor: int
+    product: int
+
+
+FT231X = Bridge("FT231X", 0x0403, 0x6015)
+FT2232 = Bridge("FT2232", 0x0403, 0x6010)  # which the Tang Primer's dock imitates
+FT4232 = Bridge("FT4232", 0x0403, 0x6011)
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,7 @@ class Board:
     usable: float = 0.9  # of its LUTs, and at most of its flip-flops; beyond, builds fail
     baud: int = 1_000_000  # the most that its USB bridge can do
     loader: str | None = None  # openFPGALoader's name for the board
+    bridges: tuple[Bridge, ...] = (FT231X, FT2232, FT4232)  # behind which the port "board" looks
 
     def new_platform(self) -> Any:
         """A platform can be used for one design only."""
@@ -39,8 +53,8 @@ _CHIPS: dict[str, tuple[Size, float, Depth, float]] = {
     "GW2A-LV18": (Size(20_736, 15_552, 48, 46), 54, Depth.MEDIUM, 0.6),
 }
 
-_ULX3S = {"baud": 3_000_000, "loader": "ulx3s"}
-_ECPIX5 = {"baud": 12_000_000, "loader": "ecpix5"}
+_ULX3S = {"baud": 3_000_000, "loader": "ulx3s", "bridges": (FT231X,)}
+_ECPIX5 = {"baud": 12_000_000, "loader": "ecpix5", "bridges": (FT2232, FT4232)}
 
 
 def _listed(name: str, platform: str, chip: str, link: dict[str, Any]) -> tuple[str, Board]:
@@ -59,13 +73,13 @@ BOARDS = dict(
             "icebreaker",
             "icebreaker:ICEBreakerPlatform",
             "iCE40UP5K",
-            {"baud": 12_000_000, "loader": "ice40_generic"},
+            {"baud": 12_000_000, "loader": "ice40_generic", "bridges": (FT2232,)},
         ),
         _listed(
             "tang-primer-20k",
             "tang_primer_20k:TangPrimer20kDockPlatform",
             "GW2A-LV18",
-            {"baud": 1_000_000, "loader": "tangprimer20k"},
+            {"baud": 1_000_000, "loader": "tangprimer20k", "bridges": (FT2232,)},
         ),
     ]
 )

@@ -19,6 +19,8 @@ from spso.spec.link import FEWEST_CLOCKS_PER_BIT, PHASE_BITS
 BURST = 512  # clocks between looks at the terminal
 SETTLED = 8192  # clocks without a byte, after which the link has nothing left to do
 NAP = 0.01  # seconds
+# A pseudo-terminal ignores its rate, but on macOS it refuses any but the standard ones.
+BAUD_RATE = 230_400
 
 
 class SimulatedBoard:

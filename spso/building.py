@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from filelock import FileLock
 from spso import manifest
 from spso.boards import build as tools
 from spso.boards.flow import ROUTING_LOG, SYNTHESIS_LOG
+from spso.checking import check_bitstream
 from spso.manifest import MANIFEST
 from spso.planning import Choice
 from spso.reports import Build
@@ -75,7 +77,8 @@ def _build(choice: Choice, keywords: Mapping[str, Any], out: Path) -> Build:
         choice.check_fit()
         if not used:
             manifest.write_unfinished(out)
-        routed = tools.build(choice.machine, choice.defaults, choice.board, keywords["clock"], out)
+        clock, verify = keywords["clock"], partial(check_bitstream, choice)
+        routed = tools.build(choice.machine, choice.defaults, choice.board, clock, out, verify)
     except CheckError:
         if used:  # an earlier build would be taken for this one
             manifest.write_unfinished(out)

@@ -77,8 +77,10 @@ class BuiltDesign(Design):
         figures = msgspec.structs.asdict(self.bitstream)
         if self.problem != self.asked.problem:  # other data may have other lengths
             figures["cycles_per_iteration"] = None
-        path = self.folder / self.bitstream.name
-        return Build.measured(self.choice, figures | {"bitstream": path})
+        return Build.measured(self.choice, figures | {"bitstream": self.bitstream_file()})
+
+    def bitstream_file(self) -> Path:
+        return self.folder / self.bitstream.name
 
     def bitstream_identity(self) -> int:
         if self.is_outdated:

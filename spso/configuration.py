@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from numbers import Integral, Real
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from spso.boards import catalog
@@ -142,3 +143,6 @@ class Configuration:
     def bitstream_identity(self) -> int:
         """What a board that is loaded with this design's bitstream reports."""
         return RegisterMap(self.machine, hosted=True).identity
+
+    def bitstream_file(self) -> Path:
+        raise Error("only a build folder has a bitstream; build the design, and load that folder")

@@ -7,17 +7,15 @@ from typing import Self
 
 import numpy as np
 
-from spso.boards import catalog
 from spso.boards.host import Host, Objective
-from spso.boards.serial_transport import SerialTransport
 from spso.boards.transport import Transport
 from spso.calls import takes
 from spso.configuration import Configuration
 from spso.golden_host import GoldenHost
 from spso.options import RunOptions, StartOptions
+from spso.ports import identity_on, open_port
 from spso.running import Interrupted, Result, Run
 from spso.spec.binary32 import Floats, to_words
-from spso.spec.link import baud_rates
 from spso.spec.solver import Best
 from spso.support.errors import CheckError, Error
 from spso.support.files import StrPath
@@ -25,7 +23,7 @@ from spso.support.progress import task
 
 
 class Connection:
-    """The core of `design` on `port`: a serial device, "sim", "verilator" or "golden".
+    """The core of `design` on `port`, as `Design.connect` describes it.
 
     If the design's objective is outside the core, `objective` answers it, one point at a time.
     Close it after use.
@@ -35,7 +33,7 @@ class Connection:
         self, design: Configuration, port: StrPath, objective: Objective | None = None
     ) -> None:
         if not isinstance(port, str | os.PathLike):
-            ports = "a serial device's path, 'sim', 'verilator' or 'golden'"
+            ports = "a serial device's path, 'board', 'bitstream', 'sim', 'verilator' or 'golden'"
             raise Error(f"port must be {ports}, not {port!r}")
         if objective is not None and design.search.graph is not None:
             raise Error("this design has its objective on the chip; leave out objective=")
@@ -50,8 +48,8 @@ class Connection:
             if port == "golden":
                 self._host = stack.enter_context(closing(GoldenHost(design.search, objective)))
             else:
-                identity = None if port in ("sim", "verilator") else design.bitstream_identity()
-                self._transport = stack.enter_context(closing(_open(design, port, stack)))
+                identity = identity_on(design, port)
+                self._transport = open_port(design, port, stack)
                 self._host = Host(self._transport, design.machine, objective, identity)
             self._cleanup = stack.pop_all()
 
@@ -175,22 +173,6 @@ def check_traceable(design: Configuration) -> None:
             f"the logic that reads out a trace was left out, to fit the {design.choice.board.name};"
             " the golden model and `spso sim` give the same trace"
         )
-
-
-def _open(design: Configuration, port: StrPath, stack: ExitStack) -> Transport:
-    # The hardware is imported only to simulate it, so that a real board connects at once.
-    if port == "verilator":
-        from spso.sim.direct import DirectTransport
-
-        return DirectTransport(design.machine, design.settings())
-    rates = baud_rates(catalog.board(design.board).baud)
-    if port == "sim":
-        from spso.hdl.top import Top
-        from spso.sim.port import SimulatedBoard
-
-        board = stack.enter_context(SimulatedBoard(Top(design.machine, design.settings())))
-        return SerialTransport(board.path, rates, board.clock)
-    return SerialTransport(os.fspath(port), rates)
 
 
 def _remembering(objective: Objective) -> Objective:

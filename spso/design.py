@@ -103,8 +103,11 @@ class Design(Configuration):
         return build(self.choice, self.keywords(), out, is_source=is_source)
 
     def connect(self, port: StrPath, objective: Any = None) -> Connection:
-        """The board on a serial port; "sim" is a simulated one, "verilator" the core alone, and
-        "golden" the model. With `fun=None`, `objective(x)` answers the core's points.
+        """The board on a serial port, or with "board" on whichever port it is found.
+
+        "bitstream" simulates a build folder's own file, "sim" a board's Verilog, and "verilator"
+        the core alone; "golden" is the model.
+        With `fun=None`, `objective(x)` answers the core's points.
         """
         return Connection(self, port, objective)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from spso.cli.check import check
 from spso.cli.hardware import build, export, info
 from spso.cli.listing import listing
 from spso.cli.runs import diff, run, sim
@@ -41,7 +42,7 @@ class _Commands(click.Group):
 @click.group(
     "spso",
     cls=_Commands,
-    commands=[run, sim, diff, info, export, build, study, reproduce, listing],
+    commands=[run, sim, diff, info, export, build, check, study, reproduce, listing],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="spso")

@@ -27,8 +27,9 @@ _plot = click.option(
 @click.option(
     "--on",
     default="golden",
-    metavar="golden|verilator|sim|PORT",
-    help="The NumPy model (the default), the compiled core, a simulated board, or a serial port.",
+    metavar="golden|verilator|sim|bitstream|board|PORT",
+    help="The NumPy model (the default), the compiled core, a simulated board, a build's simulated "
+    "bitstream, the real board wherever it is plugged in, or a serial port.",
 )
 @_trace
 @_plot
