@@ -85,7 +85,7 @@ class Flow:
             box = f"(* blackbox *) module {CONSTANT_CELL}(output {output}); endmodule\n"
             (folder / "top.v").write_text(verilog + box, "utf-8")
             for name, text in maps.items():
-                (folder / name).write_text(text, "utf-8")
+                (folder / name).write_text(text, "utf-8", newline="\n")
             with task("Synthesising"):
                 # What Yosys prints after it has called ABC reaches only its own log.
                 arguments = "-q", "-l", SYNTHESIS_LOG, "-p", script
@@ -125,7 +125,7 @@ class Flow:
             self._place_and_route(netlist, folder)
             return
         self.write_pins(folder)
-        router = self.router(os.path.relpath(netlist, folder))
+        router = self.router(_relative(netlist, folder))
         with task("Placing and routing"):
             run_tool(*router, "--sdf", DELAYS, folder=folder, log=ROUTING_LOG)
 
@@ -147,7 +147,7 @@ class Flow:
     def pack_cells(self, netlist: Path, packed: Path) -> None:
         """Has nextpnr turn an ECP5 netlist into the cells that are placed."""
         self.write_pins(packed.parent)
-        router = self.router(os.path.relpath(netlist, packed.parent))
+        router = self.router(_relative(netlist, packed.parent))
         command = [word for word in router if word not in ("--textcfg", self.family.routed)]
         run_tool(
             *command, "--pack-only", "--write", packed.name, folder=packed.parent, log=_CELLS_LOG
@@ -187,7 +187,7 @@ class Flow:
 
     def write_pins(self, folder: Path) -> None:
         for name, text in self._pins.items():
-            (folder / name).write_text(text, "utf-8")
+            (folder / name).write_text(text, "utf-8", newline="\n")
 
     def router(self, netlist: str) -> list[str]:
         """The platform's own command, which names the chip and the pins, with our changes."""
@@ -196,3 +196,8 @@ class Flow:
         text = re.sub(r"--(family|cst) ", r"--vopt \1=", text)  # Gowin's router has changed
         ours = ["--json", netlist, "--seed", str(self.seed), "--timing-allow-fail"]
         return [self.family.router, *text.split(), *ours, *self.family.options]
+
+
+def _relative(path: Path, folder: Path) -> str:
+    """The tools' sandbox takes forward slashes, on Windows too."""
+    return Path(os.path.relpath(path, folder)).as_posix()

@@ -39,7 +39,7 @@ def ecp5(folder: Path, router: list[str], clock: Clock, step: int) -> None:
     for index in range(PHASE_BITS):
         site = ecp5_site(index)
         text = _set_word(text, rf"\.tile {site.tile}", site.word, _contents(step, index))
-    path.write_text(text)
+    path.write_text(text, newline="\n")
 
 
 def ice40(folder: Path, router: list[str], clock: Clock, step: int) -> None:
@@ -61,7 +61,7 @@ def _set_word(text: str, section: str, word: str, bits: str) -> str:
 
 def _edit_netlist(folder: Path, pll: str, clock: Clock, luts: str, table: str, step: int) -> None:
     path = folder / "top.pnr.json"
-    netlist = json.loads(path.read_text())
+    netlist = json.loads(path.read_bytes())
     cells = netlist["modules"]["top"]["cells"]
     cells[pll]["parameters"] |= {name: f"{value:032b}" for name, value in clock.dividers.items()}
     for index in range(PHASE_BITS):

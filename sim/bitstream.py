@@ -34,12 +34,6 @@ def load(bitstream: Path, board: Board) -> Netlist:
         return decode(Configuration(unpack(bitstream)), board.new_platform())
 
 
-def transport(netlist: Netlist, board: Board) -> SerialTransport:
-    """The driver of a real board, on one that has just been loaded with `netlist`."""
-    bridge = Bridge(netlist)
-    return SerialTransport(bridge, baud_rates(board.baud), bridge.silence, in_step=True)
-
-
 class Bridge:
     """A `Line` to the simulated chip, whose clock runs only while the host writes or reads.
 
@@ -56,6 +50,10 @@ class Bridge:
         self._received = bytearray()
         self._silent_clocks = 0
         self.gates.run(np.ones(POWER_UP_CLOCKS, np.uint8))
+
+    def transport(self, board: Board) -> SerialTransport:
+        """The driver of a real board, on this one, which has heard nothing yet."""
+        return SerialTransport(self, baud_rates(board.baud), self.silence, in_step=True)
 
     def silence(self) -> float:
         """The seconds, as time-outs count them, for which the host has waited and heard nothing."""

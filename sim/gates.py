@@ -67,20 +67,25 @@ class Gates:
         self._rx_inverted = netlist.rx_inverted
         entries = _ordered([entry for cell in netlist.cells for entry in _entries(cell)])
         entries.insert(0, _Entry(_Kind.PINS, [netlist.tx], [RX, LOCKED, NOISE]))
-        self.cells = _cells(entries)
+        self._places = {entry.outputs[0]: n for n, entry in enumerate(entries) if entry.outputs}
+        self._cells = _cells(entries, self._places)
         self._fanouts = _fanouts(entries)
         self._marks = np.zeros(len(entries) // 64 + 1, np.int64)
         rams = [cell.contents for cell in netlist.cells if isinstance(cell, decoded.BlockRam)]
         self._rams = (np.array(rams, np.int64).reshape(-1, 512, 4) << [0, 9, 18, 27]).sum(axis=2)
         self._noise = np.random.default_rng(0)
-        _power_up(self.cells, *self._fanouts, self._marks)
+        _power_up(self._cells, *self._fanouts, self._marks)
 
     def run(self, rx: Levels) -> Levels:
         """A clock for each level of the serial input. Returns those of the serial output."""
         locked = np.arange(self.clocks, self.clocks + len(rx)) >= LOCK_CLOCKS
         pins = rx ^ self._rx_inverted | locked << 1 | self._noise.integers(2, size=len(rx)) << 2
         self.clocks += len(rx)
-        return _run(self.cells, *self._fanouts, self._marks, self._rams, pins)
+        return _run(self._cells, *self._fanouts, self._marks, self._rams, pins)
+
+    def register(self, output: Wire) -> bool:
+        """What a flip-flop holds."""
+        return bool(self._cells["outputs"][self._places[output]])
 
 
 def _entries(cell: decoded.Cell) -> Iterator[_Entry]:
@@ -115,11 +120,10 @@ def _ordered(entries: list[_Entry]) -> list[_Entry]:
     return [logic[index] for index in order] + sorted(clocked, key=lambda entry: entry.kind)
 
 
-def _cells(entries: list[_Entry]) -> NDArray[Any]:
-    luts = {entry.outputs[0]: n for n, entry in enumerate(entries) if entry.kind == _Kind.LUT}
+def _cells(entries: list[_Entry], places: dict[Wire, int]) -> NDArray[Any]:
     cells = np.zeros(len(entries), _CELL)
     cells["kind"], cells["width"] = [e.kind for e in entries], [e.width for e in entries]
-    cells["table"] = [luts[e.table] if e.kind == _Kind.LUT_WRITE else e.table for e in entries]
+    cells["table"] = [places[e.table] if e.kind == _Kind.LUT_WRITE else e.table for e in entries]
     cells["inputs"] = [sum(pin.inverted << n for n, pin in enumerate(e.inputs)) for e in entries]
     cells["first_net"][1:] = np.cumsum([len(entry.outputs) for entry in entries[:-1]])
     return cells

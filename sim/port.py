@@ -5,7 +5,6 @@ import os
 import select
 import threading
 import time
-import tty
 from contextlib import ExitStack, suppress
 from importlib.resources import files
 from typing import Self
@@ -51,6 +50,8 @@ class SimulatedBoard:
         self._resetting.set()
 
     def __enter__(self) -> Self:
+        import tty  # Windows has none, and by now has been told to use WSL
+
         with ExitStack() as stack:
             terminal, device = os.openpty()
             stack.callback(os.close, device)  # held open, so that hosts can come and go

@@ -7,6 +7,7 @@ from .optimizer import minimize as minimize
 from .plots import plot as plot
 from .problem import Problem as Problem
 from .reports import Build as Build
+from .reports import Check as Check
 from .reports import Info as Info
 from .reports import MismatchError as MismatchError
 from .reports import Simulation as Simulation

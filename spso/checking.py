@@ -1,9 +1,13 @@
 """Whether a core is sound: runs on it, each of which must give the golden model's bits."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from importlib.metadata import version
 from itertools import count, islice
+from numbers import Integral
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,12 +20,13 @@ from spso.golden.trace import Trace, first_difference, show
 from spso.golden_host import GoldenHost
 from spso.planning import Choice
 from spso.ports import identity_on, open_port
+from spso.reports import Check
 from spso.spec.binary32 import Floats, to_words
 from spso.spec.link import ATTENTION
 from spso.spec.settings import Settings
 from spso.spec.solver import Best, Solver
 from spso.support.errors import CheckError, Error
-from spso.support.files import StrPath
+from spso.support.files import StrPath, cached
 from spso.support.progress import task
 from spso.variations import varied, with_few_rows
 
@@ -36,29 +41,24 @@ class Effort(NamedTuple):
     cycles: int  # a run takes about this many at most, unless two iterations take more
     coordinates: int  # a swarm with more is not traced
     answers: int  # an outside objective gives at most this many in a run
+    all_rows: bool = False  # whether long data is sent whole
 
 
-ON_A_BOARD = Effort(runs=200, cycles=500_000, coordinates=5000, answers=200)
+ON_A_BOARD = Effort(runs=200, cycles=500_000, coordinates=5000, answers=200, all_rows=True)
 # A byte on the link costs a simulated bitstream hundreds of clocks.
 ON_A_BITSTREAM = Effort(runs=32, cycles=30_000, coordinates=32, answers=8)
 AFTER_A_BUILD = Effort(runs=1, cycles=3000, coordinates=0, answers=2)
-
-
-@dataclass
-class Check:
-    """What a core did without a wrong bit."""
-
-    runs: int = 0
-    iterations: int = 0
-    evaluations: int = 0
 
 
 def check(design: Configuration, port: StrPath, runs: int | None = None, seed: int = 0) -> Check:
     """Raises `CheckError` at the first difference. `seed` decides the runs."""
     if port == "golden":
         raise Error("the golden model is what a check compares with; name a port, such as 'board'")
-    if runs is not None and runs < 1:
-        raise Error(f"runs must be at least 1, not {runs!r}")
+    if not isinstance(port, str | PathLike):
+        raise Error(f"port must be a serial device's path or a name such as 'board', not {port!r}")
+    if runs is not None and not (isinstance(runs, Integral) and int(runs) >= 1):
+        raise Error(f"runs must be a whole number from 1, not {runs!r}")
+    design.settings(seed=seed)
     effort = ON_A_BITSTREAM if port == "bitstream" else ON_A_BOARD
     effort = effort._replace(runs=runs or effort.runs)
     with ExitStack() as stack:
@@ -71,15 +71,18 @@ def check_bitstream(choice: Choice, file: Path, clock_mhz: float) -> None:
     """A short check of a file that has just been built, if it is of a chip that is simulated."""
     from spso.sim import bitstream  # Numba takes a second to load
 
-    if not bitstream.can_simulate(file):
-        return
-    try:
+    def simulate(_: Path) -> None:
         netlist = bitstream.load(file, choice.board)
         if not np.isclose(made := netlist.clock_hz / 1e6, clock_mhz):
             raise CheckError(f"its PLL makes {made:g} MHz, not {clock_mhz:g}")
-        checker = Checker(choice, bitstream.transport(netlist, choice.board), AFTER_A_BUILD)
+        checker = Checker(choice, bitstream.Bridge(netlist).transport(choice.board), AFTER_A_BUILD)
         checker.check_built_in_run()
         checker.check_runs(seed=0)
+
+    if not bitstream.can_simulate(file):
+        return
+    try:  # a file that has passed is remembered
+        cached("checks", version("spso") + hashlib.sha256(file.read_bytes()).hexdigest(), simulate)
     except Error as error:
         raise CheckError(
             f"the bitstream failed in simulation, and is withheld: {error}. This is a fault of "
@@ -124,7 +127,7 @@ class Checker:
         rng, graph = np.random.default_rng(seed), self._search.graph
         for number in count():
             settings = self._choice.defaults
-            if self._effort is not ON_A_BOARD and graph:
+            if graph and not self._effort.all_rows:
                 settings = with_few_rows(settings, graph)
             settings = replace(settings, seed=int(rng.integers(2**32)), target=None)
             if number:

@@ -11,7 +11,7 @@ from spso.configuration import Configuration
 from spso.connection import Connection
 from spso.golden.search import Model
 from spso.options import Data, RunOptions, SimulationOptions
-from spso.reports import Build, Info, Simulation
+from spso.reports import Build, Check, Info, Simulation
 from spso.running import Result
 from spso.spec.methods import Method
 from spso.support.files import StrPath
@@ -110,6 +110,16 @@ class Design(Configuration):
         With `fun=None`, `objective(x)` answers the core's points.
         """
         return Connection(self, port, objective)
+
+    @checked("a check")
+    def check(self, port: StrPath = "board", *, runs: int | None = None, seed: int = 0) -> Check:
+        """Runs many seeds, bounds and data on a port, as `connect` names them.
+
+        A result that is not the golden model's raises `CheckError`. `seed` decides the runs.
+        """
+        from spso.checking import check
+
+        return check(self, port, runs, seed)
 
 
 Design.__init__ = checked("a Design")(Design.__init__)  # which `dataclass` has only now written

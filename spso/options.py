@@ -51,6 +51,6 @@ class StartOptions(SettingOptions):
 @dataclass(frozen=True)
 class SimulationOptions(SettingOptions):
     _: KW_ONLY
-    simulator: str = "icarus"
+    simulator: str | None = None  # "icarus" where it can be had, or else "verilator"
     trace: StrPath | bool | None = None
     waves: StrPath | None = None

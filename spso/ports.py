@@ -39,7 +39,7 @@ def _open(design: Configuration, port: StrPath, stack: ExitStack) -> Transport:
     if port == "bitstream":
         from spso.sim import bitstream
 
-        return bitstream.transport(bitstream.load(design.bitstream_file(), board), board)
+        return bitstream.Bridge(bitstream.load(design.bitstream_file(), board)).transport(board)
     if port == "board":
         todays = RegisterMap(design.machine, hosted=True).identity
         return find_board(board, (design.bitstream_identity(), todays))

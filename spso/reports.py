@@ -81,3 +81,12 @@ class MismatchError(CheckError):
     def __init__(self, mismatches: list[str], cycle: int) -> None:
         super().__init__(f"mismatch at {mismatches[0]}")
         self.mismatches, self.cycle = mismatches, cycle
+
+
+@dataclass
+class Check:
+    """What a core did in `Design.check`, without a wrong bit."""
+
+    runs: int = 0
+    iterations: int = 0
+    evaluations: int = 0

@@ -7,12 +7,13 @@ from spso.planning import Choice
 from spso.reports import MismatchError, Simulation
 from spso.running import Run
 from spso.sim import simulation
+from spso.sim.tools import default_simulator
 from spso.sim.waves import is_our_waves
 from spso.support.files import StrPath
 from spso.support.outputs import claim
 
 
-def simulate(choice: Choice, run: Run, simulator: str, waves: StrPath | None) -> Simulation:
+def simulate(choice: Choice, run: Run, simulator: str | None, waves: StrPath | None) -> Simulation:
     if waves is not None:
         claim(waves, is_our_waves)
     # The bench writes the settings to the registers, so one compiled core serves them all.
@@ -21,7 +22,7 @@ def simulate(choice: Choice, run: Run, simulator: str, waves: StrPath | None) ->
         choice.machine,
         defaults,
         run.settings,
-        simulator,
+        default_simulator() if simulator is None else simulator,
         keep_frames=bool(run.trace),
         waves=None if waves is None else Path(waves),
     )

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import spso
-from spso import connection
+from spso import ports
 from spso.boards import build as tools
 from spso.hdl.top import Top
 from spso.manifest import format1
@@ -58,7 +58,7 @@ def plug_in(monkeypatch, identity):
         def close(self):
             pass
 
-    monkeypatch.setattr(connection, "SerialTransport", Board)
+    monkeypatch.setattr(ports, "SerialTransport", Board)
 
 
 def test_a_trace_opens():

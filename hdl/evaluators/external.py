@@ -9,6 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 from spso.hdl.evaluators.interface import Evaluator, Feed, Timing
 from spso.hdl.evaluators.scores import canonical
+from spso.hdl.primitives.attributes import UNCHECKED
 from spso.hdl.primitives.logic import following
 from spso.hdl.primitives.ports import OutsidePort, outside_objective
 from spso.hdl.primitives.ram import ram_size
@@ -63,7 +64,7 @@ class ExternalEvaluator(Evaluator):
         feed, points, values = self.feed, self.outside.points, self.outside.values
 
         # A value replaces the first coordinate of a point that has already gone out.
-        attrs: Any = {"no_rw_check": 1}  # Unlike a `Ram`, this has a reader that can stall.
+        attrs = UNCHECKED  # Unlike a `Ram`, this has a reader that can stall.
         m.submodules.batch = batch = Memory(shape=32, depth=self._words, init=[], attrs=attrs)
         write, read = batch.write_port(), batch.read_port()
         lane, coordinate = Signal(range(feed.lanes)), Signal(range(feed.variables))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from amaranth import Module, Mux, Signal, Value
 from amaranth.lib.memory import Memory
 
+from spso.hdl.primitives.attributes import IN_BLOCK_RAM
 from spso.hdl.primitives.dry_run import is_dry
 from spso.hdl.primitives.logic import following
 from spso.hdl.primitives.size import Size
@@ -110,7 +111,7 @@ def _rings(m: Module, bits: Value, line: _Line) -> Value:
         written = Signal.like(place, init=line.words - 1)
         m.d.sync += written.eq(place)
     for _ in range(line.rings):
-        attrs: Any = {"ram_style": "block", "no_rw_check": 1} if line.block else {}
+        attrs = IN_BLOCK_RAM if line.block else {}
         ring = Memory(shape=len(bits), depth=line.words, init=[], attrs=attrs)
         m.submodules += ring
         write, read = ring.write_port(), ring.read_port()

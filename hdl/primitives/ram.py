@@ -9,6 +9,7 @@ from typing import Any
 from amaranth import Module, Shape, Signal, Value
 from amaranth.lib.memory import Memory
 
+from spso.hdl.primitives.attributes import IN_BLOCK_RAM, IN_REGISTERS, UNCHECKED
 from spso.hdl.primitives.delay import (
     BLOCK_RAM_WIDTH,
     LUT_RAM_LUTS,
@@ -59,11 +60,11 @@ class Ram:
         if is_dry(m):
             tally(m, lambda: self._size(width, words, depth, init))
             return
-        attrs: Any = {"no_rw_check": 1}
+        attrs = UNCHECKED
         if words == 1:
-            attrs["ram_style"] = "logic"
+            attrs = IN_REGISTERS
         elif depth == Depth.SHALLOW and words > 2 and width >= 16 and not constant:
-            attrs["ram_style"] = "block"  # an iCE40 runs out of cells long before RAMs
+            attrs = IN_BLOCK_RAM  # an iCE40 runs out of cells long before RAMs
         self._memory = Memory(shape=width, depth=_padded(words, depth), init=init, attrs=attrs)
         m.submodules[name] = self._memory
 

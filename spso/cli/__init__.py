@@ -58,7 +58,7 @@ def commands() -> None:
 
 def main() -> None:
     # Being told to end is handled as Ctrl-C is, so that no tool outlives us.
-    for number in signal.SIGTERM, signal.SIGHUP:
+    for number in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):  # Windows has none
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[attr-defined]

@@ -19,16 +19,14 @@ from spso.cli.output import Output, counted, reporting
     "simulated; or a serial port.",
 )
 @click.option("--runs", type=int, help="200 by default, and 32 on a simulated bitstream.")
-@click.option("--seed", type=click.IntRange(0), default=0, help="Decides the runs.")
+@click.option("--seed", type=int, default=0, help="Decides the runs.")
 @reporting("sound", "runs", "iterations", "evaluations")
 def check(output: Output, folder: Path, on: str, runs: int | None, seed: int) -> None:
     """Compare a board with the golden model, over many seeds, bounds and data."""
-    from spso.checking import check
-
     design = spso.load(folder)
     output.machine(design)
     output.line("on", on, on=on, sound=False)
-    done = check(design, on, runs, seed)
+    done = design.check(on, runs=runs, seed=seed)
     output.line(
         "sound",
         f"{counted(done.runs, 'run')} gave the golden model's bits, "

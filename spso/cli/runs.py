@@ -83,8 +83,7 @@ def run(output: Output, on: str, trace: Path | None, plot: Path | None, **flags:
 @click.option(
     "--simulator",
     type=click.Choice(["icarus", "verilator"]),
-    default="icarus",
-    help="Icarus (the default) starts sooner; Verilator runs faster.",
+    help="Icarus (the default, where it can be had) starts sooner; Verilator runs faster.",
 )
 @_trace
 @_plot
@@ -97,13 +96,16 @@ def run(output: Output, on: str, trace: Path | None, plot: Path | None, **flags:
 @reporting(*RESULT_KEYS, "cycles", "cycles_checked", "mismatches")
 def sim(
     output: Output,
-    simulator: str,
+    simulator: str | None,
     trace: Path | None,
     plot: Path | None,
     waves: Path | None,
     **flags: Any,
 ) -> None:
     """Check every cycle of the Verilog against the golden model."""
+    from spso.sim.tools import default_simulator
+
+    simulator = simulator or default_simulator()
     _check_outputs(flags, trace=trace, plot=plot, waves=waves)
     design, options = design_and_run(output, flags)
     if "iterations" not in options and design.iterations is None:

@@ -43,16 +43,14 @@ def run(
                 stdin=subprocess.DEVNULL,
                 stdout=sink,
                 stderr=subprocess.STDOUT,
-                process_group=0,
+                process_group=0,  # which Windows ignores
             )
         except OSError as error:
             raise ToolError(f"cannot run {name}: {error.strerror}") from error
         try:
             status = process.wait()
         finally:
-            with suppress(ProcessLookupError, PermissionError):  # nobody is left in the group
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            _end(process)
         sink.seek(0)
         output = sink.read().decode(errors="replace")
     if status != 0:
@@ -60,3 +58,12 @@ def run(
         whole = f" (its log is {log})" if log else ""
         raise ToolError(f"{name} failed with status {status}{whole}:\n{tail}", output)
     return output
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if hasattr(os, "killpg"):
+        with suppress(ProcessLookupError, PermissionError):  # nobody is left in the group
+            os.killpg(process.pid, signal.SIGKILL)
+    else:  # on Windows only Python scripts are run, whose launchers take their children with them
+        process.kill()
+    process.wait()

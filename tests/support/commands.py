@@ -34,7 +34,7 @@ def facts(*words, status=0):
     return json.loads(invoke(*words, "--json", status=status).stdout, parse_constant=refuse)
 
 
-def routed_at_once(machine, defaults, board, clock_mhz, out):
+def routed_at_once(machine, defaults, board, clock_mhz, out, verify):
     """Stands in for the minutes of synthesis and routing."""
     bitstream = out / "spso.bit"
     bitstream.write_text(repr((machine, defaults)))

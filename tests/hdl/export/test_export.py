@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import spso
+from spso.boards.families import ICE40
 from spso.sim.tools import environment
 from spso.sim.verilator import library
 from spso.support.processes import ToolError, run
@@ -158,3 +159,18 @@ def test_bad_options_are_refused_and_leave_no_file(tmp_path, options, message):
     with pytest.raises(spso.Error, match=message):
         cores.outside().export(tmp_path, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_rams_have_only_the_attributes_that_vendors_document(folder):
+    verilog = (folder / "fit.v").read_text()
+    found = set(re.findall(r'\(\* (ram_?style) += "(.*)" \*\)', verilog))
+    vivado = {("ram_style", style) for style in ("block", "distributed", "registers")}
+    assert ("ramstyle", "no_rw_check") in found
+    assert found <= vivado | {("ramstyle", "no_rw_check"), ("ramstyle", "logic")}
+    assert verilog.count("(* no_rw_check") == verilog.count("(* ramstyle")
+
+
+def test_the_export_has_the_ice40_commands_that_a_build_uses(folder):
+    commands = "\n".join(ICE40.synthesis.replace("-top top", "-top TOP").split("; "))
+    assert commands in (folder / "fit.md").read_text()
+    assert "On an iCE40" in (folder / "fit.v").read_text()[:400]
