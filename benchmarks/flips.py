@@ -58,8 +58,8 @@ class Chip:
     def drawn(self, count: int, rng: np.random.Generator) -> list[Flip]:
         rams = {cell.lut for cell in self.sound.cells if isinstance(cell, LutWrite)}
         luts = sorted({(row, column, int(name[1])) for row, column, name in self._luts - rams})
-        picks = rng.choice(16 * len(luts), count, replace=False).tolist()
-        return [Flip(*luts[pick // 16], pick % 16) for pick in picks]
+        picks = rng.permutation(16 * len(luts))[:count].tolist()
+        return [Flip._make((*luts[pick // 16], pick % 16)) for pick in picks]
 
     def exercised(self, flips: list[Flip]) -> list[Flip]:
         """Those that would change their LUT's output on some clock of either check."""
