@@ -9,6 +9,7 @@ import numpy as np
 
 from spso.golden import scores
 from spso.golden.search import Trials
+from spso.golden.swarm import Flags
 from spso.hdl.schedule import Round, Schedule
 from spso.spec.binary32 import Floats, to_words
 from spso.spec.settings import Settings
@@ -79,12 +80,7 @@ class Expectation:
         ranks = scores.rank(swarms.f, violation)[0]
         violation = np.zeros(shape, np.float32) if violation is None else violation
 
-        moved = {
-            "x": swarms.x,
-            "v": swarms.v,
-            "probe": swarms.probe,
-        }
-        moved["gradient_step"] = swarms.gradient_step
+        moved = {name: getattr(swarms, name) for name in ("x", "v", "probe", "gradient_step")}
         words = {name: to_words(np.moveaxis(a[:, 0], 0, -1)).tolist() for name, a in moved.items()}
         scored = {"f": swarms.f, "f_probe": swarms.f_probe, "violation": violation}
         words |= {name: to_words(array[0]).tolist() for name, array in scored.items()}
@@ -97,7 +93,7 @@ class Expectation:
         if swarms.exchanged.any():
             self._exchange(rounds[-1])
 
-    def _particle(self, round_: Round, part: int, local: int, words: Any, probed: Any) -> None:
+    def _particle(self, round_: Round, part: int, local: int, words: Any, probed: Flags) -> None:
         machine, schedule, swarms, due = self._machine, self._schedule, self._swarms, self._due
         plan, search = schedule.plan, machine.search
         group, member = divmod(part, machine.group_size)
