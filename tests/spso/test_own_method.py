@@ -141,7 +141,7 @@ def test_a_folder_holds_its_traits_and_says_when_the_code_is_needed(folder):
     assert str(built.method) == "de:mutation=0.5,1.0"
     assert RegisterMap(built.machine, True).identity == RegisterMap(design.machine, True).identity
     assert built.build(folder).cycles_per_iteration == design.info().cycles_per_iteration
-    for command, half in (("run", "model"), ("sim", "hardware")):
+    for command, half in (("run", "model"), ("sim", "model"), ("info", "hardware")):
         text = invoke(command, folder, status=2).output
         assert f"needs the {half} of your method de" in text
 
