@@ -8,7 +8,7 @@ from one trip to the next. Only a `Carry` may refer to a later node.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from spso.spec.integers import index_width
@@ -205,8 +205,12 @@ class Graph:
     """
 
     nodes: tuple[Node, ...]
-    outputs: Mapping[str, int] = field(hash=False)
+    outputs: Mapping[str, int]
     fields: tuple[Field, ...] = ()
+
+    def __hash__(self) -> int:
+        """Planning looks graphs up thousands of times, so this leaves the nodes unread."""
+        return hash((len(self.nodes), *sorted(self.outputs.values())))
 
     def capacity(self, extent: Extent) -> int:
         """The most elements that a vector of this extent has."""

@@ -47,6 +47,7 @@ from spso.spec.operations import Op
 
 # What leaves the first element of a reduction as it is, be it a zero of either sign.
 _IDENTITIES = {Op.ADD: -0.0, Op.MULTIPLY: 1.0, Op.MINIMUM: inf, Op.MAXIMUM: -inf}
+_MOST_CHOICES = 1024  # Fitting an operator to a longer table costs more time than it saves room.
 _LONGEST_LINE = 512  # A scalar whose delay line would hold more words is stored instead.
 
 
@@ -155,7 +156,8 @@ class Streams:
             case _:
                 table, depth = FloatTable.of(self._graph, index), self._feed.depth
                 earliest = first_cycle(epoch) + max(table.latency(depth), read_latency(depth))
-                choices = frozenset(node.words) if isinstance(node, Constant) else None
+                words = node.words if isinstance(node, Constant) else ()
+                choices = frozenset(words) if 0 < len(words) <= _MOST_CHOICES else None
                 request = Request(earliest=earliest, choices=choices)
                 return self._source(request, sources.Column, epoch, node.extent, table)
 

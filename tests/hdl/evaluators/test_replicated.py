@@ -11,7 +11,9 @@ from spso.hdl.evaluators.interface import Feed
 from spso.hdl.evaluators.pipeline.evaluator import PipelineEvaluator
 from spso.hdl.evaluators.pipeline.replicated import ReplicatedEvaluator, Replication
 from spso.hdl.evaluators.pipeline.sections import sections
+from spso.spec.graph import Apply, Data, Field, Graph, Input, Item, Reduce, Rows
 from spso.spec.machine import Depth
+from spso.spec.operations import Op
 from tests.support.designs import builtin_design, check_every_cycle
 from tests.support.evaluators import check_evaluator
 from tests.support.loops import VARIABLES, random_datasets, random_loops
@@ -47,6 +49,26 @@ def test_random_loops(seed):
         lead=rng.choice([1, 9]),
         lanes=lanes,
         in_flight=replication.batches,
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("batches", [3, 4, 100])
+@pytest.mark.parametrize("pace", [1, 4])
+def test_buffers_last_from_one_row_to_the_capacity(pace, batches):
+    """`x[1]` goes round the loop, and so waits while the other copies take their batches."""
+    nodes = [Input("x", 2), Item(0, 0), Item(0, 1), Data("t", 0, Rows("t"))]
+    nodes += [Apply(Op.MULTIPLY, (1, 3), Rows("t")), Reduce(Op.ADD, 4), Apply(Op.ADD, (5, 2))]
+    rng = np.random.default_rng(0)
+    check_evaluator(
+        partial(ReplicatedEvaluator, replication=Replication(3, 1, batches)),
+        Graph(tuple(nodes), {"value": 6}, (Field("t", 1, Rows("t"), 64),)),
+        rng.normal(size=(20 * 4, 2)),
+        [{"t": rng.normal(size=(rows, 1))} for rows in (1, 64, 7, 25)],
+        depth=Depth.SHALLOW,
+        pace=pace,
+        lanes=4,
+        in_flight=batches,
     )
 
 
