@@ -18,6 +18,7 @@ POWER_UP_CLOCKS = 1000  # the reset has ended by then
 BURST = 4096  # the most clocks between looks at Ctrl-C
 # For the driver's time-outs. A board answers within a few hundred clocks, so that these are ample.
 CLOCKS_PER_SECOND = 50_000
+LONGEST_GAP = 2  # in bytes' times; a pause of that length within a reply is no silence
 
 
 def can_simulate(bitstream: Path) -> bool:
@@ -48,7 +49,7 @@ class Bridge:
         self.gates, self._clock_hz = Gates(netlist), netlist.clock_hz
         self._levels = b""  # of the chip's output, from the start of a byte that is not yet whole
         self._received = bytearray()
-        self._silent_clocks = 0
+        self._silent_clocks = self._empty_reads = 0
         self.gates.run(np.ones(POWER_UP_CLOCKS, np.uint8))
 
     def transport(self, board: Board) -> SerialTransport:
@@ -75,8 +76,10 @@ class Bridge:
         """Waits for the time of one byte."""
         clocks = round(10 * self._clocks_per_bit)
         self._run(np.ones(clocks, np.uint8))
-        # A chip that never stops sending must run out of time too, so only one reply is free.
-        self._silent_clocks += 0 if self._received and size > 1 else clocks
+        # Once the host has as many bytes as it expects, it asks for one at a time. Those count as
+        # silence, so that a chip that never stops sending runs out of time too.
+        self._empty_reads = 0 if self._received and size > 1 else self._empty_reads + 1
+        self._silent_clocks += clocks * (self._empty_reads > LONGEST_GAP)
         data, self._received = self._received[:size], self._received[size:]
         return bytes(data)
 

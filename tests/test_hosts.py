@@ -43,6 +43,7 @@ def test_windows_runs_the_golden_model_and_exports(tmp_path):
     assert (tmp_path / "spso.v").exists()
 
 
+@pytest.mark.slow
 def test_windows_drives_a_real_port():
     design = cores.line_fit()
     code = "from tests.support.cores import line_fit; print(line_fit().check(sys.argv[1], runs=2))"
@@ -56,7 +57,7 @@ def test_windows_builds_and_simulates_the_bitstream(tmp_path):
     assert "reached the target" in on_windows("run", tmp_path, "--on", "bitstream")
 
 
-@pytest.mark.parametrize("words", ["sim", "run --on sim"])
+@pytest.mark.parametrize("words", [pytest.param("sim", marks=pytest.mark.slow), "run --on sim"])
 def test_windows_is_told_to_simulate_in_wsl(words):
     assert "use spso in WSL" in on_windows(*words.split(), "paper", "--parts", 1, status=2)
 
@@ -71,12 +72,14 @@ def arm(monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_arm_simulates_with_verilator(arm):
     found = facts("sim", "sphere", "--dim", 2, "--method", "pso", "--particles", 4)
     assert (found["simulator"], found["mismatches"]) == ("verilator", 0)
 
 
 def test_arm_uses_an_icarus_of_its_own_and_installs_none(arm, monkeypatch):
+    assert tools.default_simulator() == "verilator"
     with pytest.raises(spso.Error, match="conda-forge has no iverilog for aarch64"):
         tools.environment("icarus")
     monkeypatch.setattr(tools, "_usable", lambda tool, path: True)

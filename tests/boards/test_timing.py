@@ -98,8 +98,12 @@ class LutChain(SmallTop):
 
 @pytest.mark.slow
 def test_thirty_two_input_luts_fail_at_81_mhz_on_the_tang(tmp_path):
+    flow = Flow(LutChain(), board("tang-primer-20k"))
     with pytest.raises(CheckError, match="timing is not met at 81 MHz"):
-        run_flow(Flow(LutChain(), board("tang-primer-20k")), 81, tmp_path)
+        run_flow(flow, 81, tmp_path)
+    cells = json.loads((flow.synthesised / "top.json").read_text())["modules"]["top"]["cells"]
+    tables = [cell["parameters"].get("INIT") for cell in cells.values() if cell["type"] == "LUT4"]
+    assert tables.count("0110" * 4) >= 30
 
 
 @pytest.mark.slow

@@ -11,11 +11,13 @@ from spso.boards import flow, retune
 from spso.boards.bitstream.netlist import Lut
 from spso.boards.families import ECP5
 from spso.boards.host import Host
+from spso.boards.transport import Read
 from spso.golden.search import Model
 from spso.sim import bitstream
 from spso.sim.direct import DirectTransport
 from spso.spec.limits import LARGEST_BOUND
 from spso.spec.link import ATTENTION
+from spso.spec.registers import IDENTITY_ADDRESS
 from spso.variations import FEW_ROWS, varied, with_few_rows
 from tests.support import cores
 from tests.support.commands import facts
@@ -115,6 +117,8 @@ def folder(paper, tmp_path_factory):
 def test_a_run_and_a_check_on_the_bitstream(paper, folder):
     found = facts("run", folder, "--on", "bitstream", "--seed", 5)
     assert found["x"] == paper.run(seed=5).x.tolist()
+    with spso.load(folder).connect("bitstream") as board:  # a long reply is no time-out
+        assert len(board._transport.exchange([Read(IDENTITY_ADDRESS)] * 100)) == 100
     found = facts("check", folder, "--on", "bitstream", "--runs", 4)
     assert (found["sound"], found["runs"]) == (True, 4)
 

@@ -4,13 +4,16 @@ import json
 import re
 from collections import Counter
 from functools import cache
+from operator import add, mul, sub
 
+import numpy as np
 import z3
 
 from spso.boards.tools import run_tool
 from spso.hdl.export.verilog import to_verilog
 
 _READ = "read_verilog top.v; hierarchy -top top; proc; flatten; opt_clean"
+_ARITHMETIC = {"$add": add, "$sub": sub, "$mul": mul}
 
 
 def _yosys(component, script, folder):
@@ -104,12 +107,25 @@ class Polynomial:
     def __mod__(self, modulus):
         return Polynomial({term: factor % modulus for term, factor in self.terms.items()})
 
+    def bounds(self):
+        """Close enough to show that a carry which a circuit drops is always 0."""
+        masks = {variable: 1 << n for n, variable in enumerate(set().union(*self.terms))}
+        if len(masks) > 16:
+            factors = self.terms.values()
+            return sum(min(factor, 0) for factor in factors), sum(max(f, 0) for f in factors)
+        rows = np.arange(2 ** len(masks))
+        values = np.zeros_like(rows)
+        for term, factor in self.terms.items():
+            values += factor * (~rows & sum(masks[variable] for variable in term) == 0)
+        return int(values.min()), int(values.max())
+
     def cofactor(self, variable):
         return Polynomial({t - {variable}: f for t, f in self.terms.items() if variable in t})
 
 
-def number(bits):
-    return sum((bit * 2**place for place, bit in enumerate(bits)), Polynomial.of(0))
+def number(bits, signed=False):
+    unsigned = sum((bit * 2**place for place, bit in enumerate(bits)), Polynomial.of(0))
+    return unsigned - bits[-1] * 2 ** len(bits) if signed else unsigned
 
 
 class Algebra:
@@ -142,11 +158,8 @@ class Algebra:
         self._bit, self._word = cache(self._bit), cache(self._word)
 
     def output(self, name, clock, width):
-        """The low `width` bits of a port, modulo their range."""
-        value = number(self._bit(net, clock) for net in self._ports[name][:width])
-        for lowest, zero in reversed(self._equations):
-            value = (value + value.cofactor(lowest) * zero) % 2**width
-        return value
+        """The low `width` bits of a port."""
+        return self._rewritten(number([self._bit(net, clock) for net in self._ports[name][:width]]))
 
     def _bit(self, net, clock):
         if net in ("0", "1"):
@@ -165,15 +178,19 @@ class Algebra:
         return self._word(name, clock)[place]
 
     def _word(self, name, clock):
-        cell = self._cells[name]
-        assert not int(cell["parameters"]["A_SIGNED"], 2), "signed arithmetic is not modelled"
-        a, b = ([self._bit(net, clock) for net in cell["connections"][port]] for port in "AB")
-        width = len(cell["connections"]["Y"])
-        operation = {"$add": "__add__", "$sub": "__sub__", "$mul": "__mul__"}[cell["type"]]
-        most_a, most_b = (sum(bool(bit.terms) << n for n, bit in enumerate(x)) for x in (a, b))
-        most = getattr(most_a, operation)(most_b) if cell["type"] != "$sub" else 2**width
-        bits = [Polynomial.of((name, clock, n) if most >> n else 0) for n in range(width + 1)]
-        # The last of those bits stands for whatever the cell's output has no room for.
-        zero = getattr(number(a), operation)(number(b)) - number(bits)
-        self._equations.append(((name, clock, 0), zero))
-        return bits
+        """All the bits of a sum or a product, even those that the cell has no room for."""
+        kind, pins = self._cells[name]["type"], self._cells[name]["connections"]
+        signed = all(int(self._cells[name]["parameters"][f"{p}_SIGNED"], 2) for p in "AB")
+        a, b = (number([self._bit(net, clock) for net in pins[port]], signed) for port in "AB")
+        value = _ARITHMETIC[kind](a, b)
+        least, most = self._rewritten(value).bounds()
+        negative = least < 0 and (signed or kind == "$sub")
+        width = max(most, -least if negative else 0).bit_length() + negative
+        bits = [Polynomial.of((name, clock, place)) for place in range(width)]
+        self._equations.append(((name, clock, 0), value - number(bits, negative)))
+        return bits + [bits[-1] if negative else Polynomial.of(0)] * len(pins["Y"])
+
+    def _rewritten(self, value):
+        for lowest, zero in reversed(self._equations):
+            value += value.cofactor(lowest) * zero
+        return value

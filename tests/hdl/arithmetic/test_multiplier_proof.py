@@ -5,6 +5,7 @@ shows that what arrives there is the product of the significands. z3 shows that,
 goes on from there, the result is SMT-LIB's rounding of it.
 """
 
+import itertools
 from math import prod
 
 import pytest
@@ -27,7 +28,7 @@ FACTORS = {
     "long constant": [0.1],
     "short constant": [-11 * 13],
     "two terms": [10],
-    "three terms, or zero": [7, 0],
+    "three terms": [7],
     "tiny constant": [1e-30],
     "huge constant": [1e30],
     "choices": [0.7, -1.5, 0],
@@ -139,26 +140,24 @@ def wrongly_rounded(top, word, square, folder, late=0):
     return circuit.counterexample(found == due, given, fits, circuit["b", 0] == second)
 
 
-def cut_multiplier(kind, depth):
+def multiplier(kind, depth, dsps_saved=0):
     choices = FACTORS[kind] and frozenset(map(to_word, FACTORS[kind]))
-    return CutMultiplier(operator(Op.MULTIPLY, depth, (None, choices), kind == "square")), choices
+    return operator(Op.MULTIPLY, depth, (None, choices), kind == "square", dsps_saved), choices
 
 
-@pytest.mark.parametrize(
-    ("kind", "depth"),
-    [
-        pytest.param(
-            kind,
-            depth,
-            id=f"{kind}-{depth.name}",
-            marks=() if (kind, depth) == ("general", Depth.DEEP) else pytest.mark.slow,
-        )
-        for kind in FACTORS
-        for depth in Depth
-    ],
-)
-def test_the_multiplier_gives_the_ieee_product(kind, depth, tmp_path):
-    top, choices = cut_multiplier(kind, depth)
+def variants():
+    """Each kind at each depth, with each number of DSP blocks that the catalog can give it."""
+    for kind, depth in itertools.product(FACTORS, Depth):
+        savings = {multiplier(kind, depth, n)[0].size.dsps: n for n in range(4, -1, -1)}
+        for dsps, saved in savings.items():
+            marks = () if (kind, depth, saved) == ("general", Depth.DEEP, 0) else pytest.mark.slow
+            yield pytest.param(kind, depth, saved, id=f"{kind}-{depth.name}-{dsps}", marks=marks)
+
+
+@pytest.mark.parametrize(("kind", "depth", "dsps_saved"), list(variants()))
+def test_the_multiplier_gives_the_ieee_product(kind, depth, dsps_saved, tmp_path):
+    unit, choices = multiplier(kind, depth, dsps_saved)
+    top = CutMultiplier(unit)
     for word in choices or [None]:
         assert is_the_product(top, word, kind == "square", tmp_path)
         assert wrongly_rounded(top, word, kind == "square", tmp_path) is None
@@ -176,6 +175,6 @@ def test_in_a_small_format_the_two_halves_make_smt_libs_product():
 
 
 def test_both_halves_can_fail(tmp_path):
-    top, _ = cut_multiplier("long constant", Depth.SHALLOW)
+    top = CutMultiplier(multiplier("long constant", Depth.SHALLOW)[0])
     assert not is_the_product(top, to_word(0.1) ^ 1, False, tmp_path)
     assert wrongly_rounded(top, to_word(0.1), False, tmp_path, late=1) is not None
