@@ -188,7 +188,8 @@ class Host:
 
     def _decode(self, words: list[int]) -> Best:
         best = self.registers.best(words[: len(self.registers.result)])
-        if self._settings and not best.reached and best.iterations < self._settings.iterations:
+        ended = best.reached or best.converged
+        if self._settings and not ended and best.iterations < self._settings.iterations:
             return best._replace(done=False)  # it was stopped
         return best
 

@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from spso.golden import scores
+from spso.golden.convergence import Convergence
 from spso.golden.evaluate import evaluate
 from spso.golden.methods.catalog import model_of
 from spso.golden.swarm import ZERO, Flags
 from spso.spec.binary32 import Floats
+from spso.spec.convergence import witness
 from spso.spec.machine import Search
 from spso.spec.settings import Settings
 from spso.spec.solver import Best, Frame
@@ -31,6 +33,7 @@ class Trials:
         self.value, self.violation = np.zeros((2, len(seeds)), np.float32)
         self.rank = np.full(len(seeds), scores.INVALID)
         self.evaluations = np.zeros(len(seeds), np.int64)
+        self.convergence = Convergence(settings.tol, len(seeds))
 
     @np.errstate(all="ignore")
     def ask(self) -> Floats:
@@ -64,6 +67,8 @@ class Trials:
             self.value[trials], self.rank[trials] = f.take(winners) + ZERO, ranks.take(winners)
             if violations is not None:
                 self.violation[trials] = violations.take(winners)
+        witnessing = witness(self.search.particles, swarms.iteration + 1)
+        self.convergence.update(self.rank, swarms.p_rank[:, -1, witnessing])
         swarms.update(f, ranks)
 
     def score(self, points: Floats) -> tuple[Floats, Floats | None]:
@@ -84,8 +89,14 @@ class Trials:
         target = np.nan if self.settings.target is None else self.settings.target
         return (self.rank < scores.INFEASIBLE) & (self.value <= self.search.minimised(target))
 
+    @property
+    def ended(self) -> Flags:
+        """Which trials the target or `tol` ends."""
+        return self.reached | self.convergence.met
+
     def best(self, trial: int = 0) -> Best:
         iterations, reached = self.swarms.iteration, bool(self.reached[trial])
+        converged = bool(self.convergence.met[trial])
         return Best(
             x=self.x[:, trial].copy(),
             value=self.search.minimised(float(self.value[trial])) + 0.0,
@@ -93,7 +104,8 @@ class Trials:
             iterations=iterations,
             evaluations=int(self.evaluations[trial]),
             reached=reached,
-            done=reached or iterations >= self.settings.iterations,
+            done=reached or converged or iterations >= self.settings.iterations,
+            converged=converged,
         )
 
     def frame(self, trial: int = 0) -> Frame:

@@ -50,6 +50,7 @@ class Trace:
             "seed": settings.seed,
             "iterations": settings.iterations,
             "target": settings.target,
+            "tol": settings.tol,
             "lower": settings.lower.tolist(),
             "upper": settings.upper.tolist(),
             "starts": settings.starts.tolist(),

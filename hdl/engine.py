@@ -80,6 +80,7 @@ class Engine(wiring.Component):
         wiring.connect(m, wiring.flipped(results.best), detection.best)
         m.d.comb += [
             detection.target.eq(settings.target),
+            detection.tol.eq(settings.tol),
             detection.iterations.eq(settings.iterations),
             detection.hold.eq(results.hold),
             results.iteration.eq(detection.iteration),
@@ -100,11 +101,13 @@ class Engine(wiring.Component):
                 control.busy.eq(1),
                 control.done.eq(0),
                 control.reached.eq(0),
+                control.converged.eq(0),
                 active.eq(0),
             ]
         with m.Elif(control.busy & ends):
             m.d.sync += [control.busy.eq(0), control.done.eq(1), active.eq(0)]
             m.d.sync += control.reached.eq(active & detection.reached)
+            m.d.sync += control.converged.eq(active & detection.converged)
         with m.Elif(control.busy & (clearing == 1 << CLEARING - 2)):
             m.d.sync += active.eq(1)
 

@@ -17,7 +17,7 @@ from spso.spec.machine import Machine
 from spso.spec.settings import Settings
 from spso.spec.solver import Best, Frame
 
-REVISION = 1  # raise it when a register, its address or the link's protocol changes
+REVISION = 2  # raise it when a register, its address or the link's protocol changes
 IDENTITY_ADDRESS = 0  # in every core, so that a host can tell which one it has met
 FIXED_WORDS = 16
 
@@ -46,6 +46,7 @@ class Status(IntFlag):
     INTERRUPT = auto()
     ASKING = auto()
     TURN = auto()
+    CONVERGED = auto()
 
 
 _COMMAND_BITS = (
@@ -60,6 +61,7 @@ _STATUS_BITS = (
     (Status.DONE, "The result is final; frozen by `hold`"),
     (Status.REACHED, "The target ended the run; frozen by `hold`"),
     (Status.INTERRUPT, "A run has ended and is not yet acknowledged"),
+    (Status.CONVERGED, "`tol` ended the run; frozen by `hold`"),
 )
 _ASKING_BITS = (
     (Status.ASKING, "`point` waits for its value"),
@@ -166,6 +168,7 @@ class RegisterMap:
             "iterations": settings.iterations,
             "target": to_word(np.nan if settings.target is None else settings.target),
             "start_count": len(settings.starts),
+            "tol": to_word(settings.tol or 0),
         }
 
     def words(self, settings: Settings) -> dict[int, int]:
@@ -215,6 +218,7 @@ class RegisterMap:
             evaluations=iterations * self.evaluations_per_iteration + by_coin,
             reached=bool(status & Status.REACHED),
             done=bool(status & Status.DONE),
+            converged=bool(status & Status.CONVERGED),
         )
 
     def trace_selects(self) -> list[int]:
@@ -253,13 +257,14 @@ class RegisterMap:
         yield Register("iterations", 2, setting, "The most iterations of a run; 0 counts as 1")
         yield Register("target", 3, setting, "A value that ends the run when reached; NaN for none")
         yield Register("start_count", 4, setting, "How many particles begin at `starts`")
-        yield Register("command", 5, write, "Starts and stops a run", bits=_COMMAND_BITS)
-        yield Register("step", 6, write, "In a pause after n iterations, write n + 1 for one more")
+        yield Register("tol", 5, setting, "The relative tolerance that ends a run; 0 for none")
+        yield Register("command", 6, write, "Starts and stops a run", bits=_COMMAND_BITS)
+        yield Register("step", 7, write, "In a pause after n iterations, write n + 1 for one more")
         yield Register(
-            "hold", 7, write, "1 freezes the result; 0 or a start lets it follow the run"
+            "hold", 8, write, "1 freezes the result; 0 or a start lets it follow the run"
         )
         if self.machine.traceable:
-            yield Register("trace_select", 8, write, "The particle that `trace` shows")
+            yield Register("trace_select", 9, write, "The particle that `trace` shows")
         if self.host_answers:
             yield Register(
                 "answer", 10, write, "The value at `point`, in the word of TURN", words=2

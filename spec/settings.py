@@ -1,7 +1,7 @@
 """What can change from run to run without a rebuild."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Settings:
     upper: Floats
     starts: Floats  # (m, variables): row j starts particle j, counting on through the swarms
     data: Mapping[str, Floats]  # (rows, columns) for each field of the graph; one row for scalars
+    tol: float | None = field(default=None, kw_only=True)  # a normal float32 below 1
 
     def rows(self, graph: Graph) -> dict[str, int]:
         """The value of each run-time length."""

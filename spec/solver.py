@@ -16,6 +16,7 @@ class Best(NamedTuple):
     evaluations: int
     reached: bool  # the target ended the run
     done: bool
+    converged: bool = False  # `tol` ended the run
 
 
 class Frame(NamedTuple):

@@ -19,7 +19,7 @@ from spso.support.errors import Error
 if TYPE_CHECKING:  # hardware is slow to import
     from spso.planning import Choice
 
-_RUN_TIME = "problem", "seed", "iterations", "target"  # these change without another machine
+_RUN_TIME = "problem", "seed", "iterations", "target", "tol"  # these need no other machine
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -129,7 +129,7 @@ class Checker:
             settings = self._choice.defaults
             if graph and not self._effort.all_rows:
                 settings = with_few_rows(settings, graph)
-            settings = replace(settings, seed=int(rng.integers(2**32)), target=None)
+            settings = replace(settings, seed=int(rng.integers(2**32)), target=None, tol=None)
             if number:
                 settings = varied(settings, self._search, rng)
             period = self._choice.schedule(settings).cycles_per_iteration
@@ -138,6 +138,8 @@ class Checker:
             if number and rng.random() < 0.25:  # a target that is met on the way, exactly
                 sooner = replace(settings, iterations=int(rng.integers(1, iterations)))
                 settings = replace(settings, target=self._golden.solve(sooner).value)
+            elif number and rng.random() < 0.25:
+                settings = replace(settings, tol=2.0 ** -int(rng.integers(1, 12)))
             yield settings
 
     def _check_run(self, settings: Settings, traced: bool) -> Best:

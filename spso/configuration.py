@@ -1,6 +1,6 @@
 """What a design is: its checked keywords, and the search and machine that follow from them."""
 
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import cached_property
 from numbers import Integral, Real
 from os import PathLike
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from spso.boards import catalog
+from spso.bounds import rounded_down
 from spso.calls import takes
 from spso.options import AtMost, SettingOptions
 from spso.problem import Problem
@@ -41,6 +42,7 @@ class Configuration:
     seed: int = 0
     iterations: int | None = None
     target: float | None = None
+    tol: float | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.problem, Problem):
@@ -101,7 +103,8 @@ class Configuration:
             from spso.datafiles import read_data
 
             values["data"] = read_data(values["data"], self.problem)
-        return self.problem.settings(self.search, **values)
+        tol = _tolerance(values.pop("tol"))
+        return replace(self.problem.settings(self.search, **values), tol=tol)
 
     @cached_property
     def search(self) -> Search:
@@ -146,3 +149,11 @@ class Configuration:
 
     def bitstream_file(self) -> Path:
         raise Error("only a build folder has a bitstream; build the design, and load that folder")
+
+
+def _tolerance(tol: Any) -> float | None:
+    if tol is None:
+        return None
+    if not isinstance(tol, Real) or isinstance(tol, bool) or not 0 <= float(tol) < 1:
+        raise Error(f"tol is relative: give a number below 1, or 0 for none, not {tol!r}")
+    return float(rounded_down(max(float(tol), 2.0**-24))) if tol else None

@@ -35,7 +35,7 @@ class Design(Configuration):
         return dataclasses.replace(self, **changes)
 
     def cycles(self, iterations: int | None = None, data: Data | None = None) -> int:
-        """The exact clock cycles from start to done; only a target can shorten them.
+        """The exact clock cycles from start to done; only a target or `tol` can shorten them.
 
         Of `data`, only the lengths matter. An objective outside the core adds its own time.
         """

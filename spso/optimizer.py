@@ -59,7 +59,7 @@ class Optimizer:
 
     @property
     def done(self) -> bool:
-        """Whether the target is reached or the iterations, 1,000 by default, have all run."""
+        """Whether the target, `tol` or the iterations, 1,000 by default, have ended the search."""
         return self._trials.best().done
 
     def ask(self) -> Floats:
@@ -69,10 +69,9 @@ class Optimizer:
         """
         if self._asked is None:
             best = self._trials.best()
-            if best.reached or (best.done and not self._open_ended):
-                cause = (
-                    "reached its target" if best.reached else f"ran {best.iterations} iterations"
-                )
+            if best.reached or best.converged or (best.done and not self._open_ended):
+                cause = "converged" if best.converged else f"ran {best.iterations} iterations"
+                cause = "reached its target" if best.reached else cause
                 raise Error(f"this search is over, since it {cause}: ask only while not `done`")
             self._asked = self._trials.ask()
         return self._asked.copy()

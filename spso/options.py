@@ -31,6 +31,8 @@ class SettingOptions:
     data: Data | None = None  # some or all of the problem's
     x0: ArrayLike | None = None
     bounds: Any = None
+    _: KW_ONLY
+    tol: float | None = None  # 0 runs without the design's own
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,8 @@ class Result:
             message = f"no point met the constraints; the best misses by {best.violation:.6g}"
         elif best.reached:
             message = "reached the target"
+        elif best.converged:
+            message = "converged within tol"
         else:
             message = "ran all iterations" if best.done else "stopped early"
         return cls(

@@ -17,7 +17,7 @@ def simulate(choice: Choice, run: Run, simulator: str | None, waves: StrPath | N
     if waves is not None:
         claim(waves, is_our_waves)
     # The bench writes the settings to the registers, so one compiled core serves them all.
-    defaults = replace(choice.defaults, seed=0, iterations=1, target=None)
+    defaults = replace(choice.defaults, seed=0, iterations=1, target=None, tol=None)
     report = simulation.simulate(
         choice.machine,
         defaults,

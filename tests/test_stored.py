@@ -195,7 +195,7 @@ def test_an_outdated_bitstream_is_refused_until_it_is_rebuilt(
         spso.load(folder, seed=4).build(folder)
     old = spso.load(folder)
     old_identity = old.bitstream_identity()
-    monkeypatch.setattr(*revision, 2)
+    monkeypatch.setattr(*revision, 99)
 
     plug_in(monkeypatch, old_identity)
     with pytest.raises(spso.Error, match=f"`spso build {folder}` rebuilds it from the folder"):

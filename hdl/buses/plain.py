@@ -35,6 +35,7 @@ class PlainBridge(wiring.Component):
     busy: Signal
     done: Signal
     reached: Signal
+    converged: Signal
     iteration: Signal
     x: Signal
     value: Signal
@@ -55,6 +56,7 @@ class PlainBridge(wiring.Component):
                 "busy": Out(1),
                 "done": Out(1),
                 "reached": Out(1),
+                "converged": Out(1),
                 "iteration": Out(32),
                 "x": Out(32 * registers.machine.search.variables),
                 "value": Out(32),
@@ -79,6 +81,7 @@ class PlainBridge(wiring.Component):
         best = Cat(self.x, self.value, self.violation)
         m.d.comb += [
             self.reached.eq((result[:32] & Status.REACHED).any()),
+            self.converged.eq((result[:32] & Status.CONVERGED).any()),
             self.iteration.eq(result[32:64]),
             best.eq(result[-len(best) :]),
             self.busy.eq(starting | running),

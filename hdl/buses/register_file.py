@@ -54,9 +54,9 @@ class RegisterFile(wiring.Component):
     @property
     def size(self) -> Size:
         registers = self._registers
-        readable = 0 if registers.hosted else 3
+        readable = 0 if registers.hosted else 4
         readable += sum(name in registers for name in ("trace", "probes", "point"))
-        size = Size(luts=130 + 28 * readable, ffs=160)
+        size = Size(luts=130 + 28 * readable, ffs=170)
         return size + Mailbox.size(registers.machine) if registers.host_answers else size
 
     def elaborate(self, platform: Any) -> Module:
@@ -141,8 +141,9 @@ class RegisterFile(wiring.Component):
             m.d.sync += results.hold.eq(0)
         with m.Elif(decoder.written("hold")):
             m.d.sync += results.hold.eq(self.bus.w_data[0])
-        held = Signal(2, reset_less=True)
-        done, reached = ending = Mux(results.hold, held, Cat(control.done, control.reached))
+        live = Cat(control.done, control.reached, control.converged)
+        held = Signal(len(live), reset_less=True)
+        done, reached, converged = ending = Mux(results.hold, held, live)
         m.d.sync += held.eq(ending)
 
         decoder.shows("iteration", results.iteration)
@@ -150,7 +151,7 @@ class RegisterFile(wiring.Component):
             probes = results.coin_probes
             decoder.shows("probes", Mux(decoder.index("probes"), probes[32:], probes[:32]))
         decoder.reads_through("best", results.best)
-        return {Status.DONE: done, Status.REACHED: reached}
+        return {Status.DONE: done, Status.REACHED: reached, Status.CONVERGED: converged}
 
     def _add_trace(self, m: Module, decoder: Decoder) -> None:
         machine, trace, word = self._registers.machine, self.results.trace, self.bus.w_data

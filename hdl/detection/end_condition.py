@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """Counts iterations, and decides after each whether the run ends, pauses or goes on."""
 
 from amaranth import Cat, Module, Signal
@@ -5,6 +6,7 @@ from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
 from spso.hdl.arithmetic.fields import Float
+from spso.hdl.detection.convergence import Convergence
 from spso.hdl.detection.rank import key_width, ordered
 from spso.hdl.methods.interface import MethodLogic
 from spso.hdl.primitives.dry_run import TimedComponent
@@ -21,13 +23,16 @@ class EndCondition(TimedComponent[int]):
 
     publish: Signal
     key: Signal
+    witness: Signal
     target: Signal
+    tol: Signal
     iterations: Signal
     stepping: Signal
     resume: Signal
     iteration: Signal
     finish: Signal
     reached: Signal
+    converged: Signal
     proceed: Signal
     paused: Signal
     progress: Signal
@@ -39,13 +44,16 @@ class EndCondition(TimedComponent[int]):
             {
                 "publish": In(1),
                 "key": In(key_width(logic.machine)),
+                "witness": In(key_width(logic.machine)),
                 "target": In(32),
+                "tol": In(32),
                 "iterations": In(32),
                 "stepping": In(1),
                 "resume": In(1),
                 "iteration": Out(32, init=1),  # the one under way
                 "finish": Out(1),
                 "reached": Out(1),
+                "converged": Out(1),
                 "proceed": Out(1),
                 "paused": Out(1),
                 "progress": Out(1),
@@ -62,11 +70,16 @@ class EndCondition(TimedComponent[int]):
         with m.If(self.publish):
             m.d.sync += self.iteration.eq(self.iteration + 1)
 
+        m.submodules.convergence = convergence = Convergence(self._machine)
+        for name in ("tol", "key", "witness", "publish"):
+            m.d.comb += getattr(convergence, name).eq(getattr(self, name))
+
         last = registered(m, self.iteration >= self.iterations)  # still of the one just published
         m.d.comb += [
             self.progress.eq(progress.value),
             self.reached.eq(published & near_enough),
-            self.finish.eq(published & (near_enough | last)),
+            self.converged.eq(published & convergence.met),
+            self.finish.eq(published & (near_enough | convergence.met | last)),
         ]
         goes_on = published & ~self.finish
         m.d.comb += self.proceed.eq((goes_on & ~self.stepping) | (self.paused & self.resume))

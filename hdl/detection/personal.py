@@ -15,6 +15,8 @@ from spso.hdl.primitives.logic import registered
 from spso.hdl.primitives.payload import Payload
 from spso.hdl.primitives.ram import Ram, spare_stage
 from spso.hdl.primitives.timeline import Timed
+from spso.spec import convergence
+from spso.spec.machine import Location, Machine
 
 
 class Candidate(Payload):
@@ -39,10 +41,16 @@ class PersonalTiming(NamedTuple):
     outcome: int  # from a round's closing score to `closed`
 
 
+def witness_location(machine: Machine, iteration: int) -> Location:
+    search = machine.search
+    return machine.locate(search.swarms - 1, convergence.witness(search.particles, iteration))
+
+
 class PersonalBests(TimedComponent[PersonalTiming]):
     """Compares each score with its particle's best, and keeps the best new score of the round.
 
-    `closed` pulses when `outcome` holds that of a whole round.
+    `closed` pulses when `outcome` holds that of a whole round. `witness` is then the key that
+    this iteration's witness began it with, if that particle is in this part and round.
     """
 
     scores: Channel[channels.Score]
@@ -50,6 +58,7 @@ class PersonalBests(TimedComponent[PersonalTiming]):
     marks: Channel[channels.NewMark]
     closed: Signal
     outcome: Outcome
+    witness: Signal
 
     def __init__(self, logic: MethodLogic, part: int) -> None:
         self._logic, self._machine, self._part = logic, logic.machine, part
@@ -60,6 +69,7 @@ class PersonalBests(TimedComponent[PersonalTiming]):
                 "marks": Out(channel(channels.NewMark, logic.machine)),
                 "closed": Out(1),
                 "outcome": Out(Outcome.layout(logic.machine)),
+                "witness": Out(key_width(logic.machine)),
             }
         )
 
@@ -115,6 +125,10 @@ class PersonalBests(TimedComponent[PersonalTiming]):
             self.outcome.eq(registered(m, running, copies, en=closing.value)),
             self.closed.eq(closed.value),
         ]
+
+        even, odd = (label.slot == witness_location(machine, turn).slot for turn in (0, 1))
+        witness = registered(m, best_key, en=valid & live & Mux(label.parity, odd, even))
+        m.d.comb += self.witness.eq(witness)
         return PersonalTiming(marked.cycle, closed.cycle)
 
     def _read_state(self, m: Module, label: channels.Score) -> tuple[Value, Value]:

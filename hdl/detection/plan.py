@@ -18,7 +18,7 @@ from spso.support.errors import Error
 # Logic that hardly depends on the problem, as measured after synthesis for an ECP5.
 _PERSONAL = Size(luts=114, ffs=60)
 _GROUP = Size(luts=70, ffs=110)
-_SHARED = Size(luts=285, ffs=200)  # the overall best and the end condition
+_SHARED = Size(luts=400, ffs=380)  # the overall best and the end condition
 
 
 class DetectionPlan:

@@ -33,6 +33,11 @@ def ordered(value: Value) -> Value:
     return Cat(value[:31] ^ negative.replicate(31), ~negative)
 
 
+def is_feasible(machine: Machine, key: Value) -> Value:
+    """Whether a key is that of a finite value at a point that meets the constraints."""
+    return ~key[32] if machine.search.constrained else ~key[23:].all()
+
+
 def encode(m: Module, machine: Machine, value: Value, violation: Value, live: Value) -> RankedScore:
     score = RankedScore.signal(machine)
     key, last = ordered(value), Float(value).special | ~live

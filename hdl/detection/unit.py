@@ -11,7 +11,7 @@ from spso.hdl.detection.end_condition import EndCondition
 from spso.hdl.detection.exchange import Exchange
 from spso.hdl.detection.group import GroupBest
 from spso.hdl.detection.overall import OverallBest
-from spso.hdl.detection.personal import PersonalBests
+from spso.hdl.detection.personal import PersonalBests, witness_location
 from spso.hdl.detection.plan import DetectionPlan
 from spso.hdl.methods.catalog import logic_of
 from spso.hdl.primitives import channels
@@ -39,11 +39,13 @@ class DetectionUnit(wiring.Component):
     swarm_words: list[Channel[channels.SwarmWord]]
     credits: Signal
     target: Signal
+    tol: Signal
     iterations: Signal
     stepping: Signal
     resume: Signal
     finish: Signal
     reached: Signal
+    converged: Signal
     paused: Signal
     progress: Signal
     coin_probes: Signal
@@ -69,11 +71,13 @@ class DetectionUnit(wiring.Component):
                 "swarm_words": In(channel(channels.SwarmWord, machine)).array(groups),
                 "credits": Out(range(machine.rounds + 1)),
                 "target": In(32),
+                "tol": In(32),
                 "iterations": In(32),
                 "stepping": In(1),
                 "resume": In(1),
                 "finish": Out(1),
                 "reached": Out(1),
+                "converged": Out(1),
                 "paused": Out(1),
                 "progress": Out(1),
                 "coin_probes": In(range(search.swarms * search.particles + 1)),
@@ -101,6 +105,8 @@ class DetectionUnit(wiring.Component):
         groups = [self._group(m, index, slices) for index in range(machine.groups)]
         m.d.comb += [group.iteration_state.eq(end.iteration_state) for group in groups]
         stored = self._copy(m, closed, groups)
+        even, odd = (slices[witness_location(machine, turn).part].witness for turn in (0, 1))
+        m.d.comb += end.witness.eq(registered(m, Mux(end.iteration[0], odd, even), en=closed))
 
         whole = stored & (slices[0].outcome.round == machine.rounds - 1)
         if exchange := logic.exchange():
@@ -173,9 +179,9 @@ class DetectionUnit(wiring.Component):
             end.publish.eq(publish),
             end.key.eq(self.overall.key),
         ]
-        for name in ("target", "iterations", "stepping", "resume"):
+        for name in ("target", "tol", "iterations", "stepping", "resume"):
             m.d.comb += getattr(end, name).eq(getattr(self, name))
-        for name in ("finish", "reached", "paused", "progress"):
+        for name in ("finish", "reached", "converged", "paused", "progress"):
             m.d.comb += getattr(self, name).eq(getattr(end, name))
 
         total = Signal.like(self.total_coin_probes)

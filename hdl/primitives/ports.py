@@ -72,6 +72,7 @@ class SettingsPort(Port, Protocol):
     seed: Signal
     iterations: Signal  # 0 runs one iteration
     target: Signal  # in the user's sense; NaN for none
+    tol: Signal  # 0 for none
     start_count: Signal
     lower: WritePort
     upper: WritePort
@@ -86,6 +87,7 @@ def settings_port(machine: Machine) -> wiring.Signature:
             "seed": Out(32),
             "iterations": Out(32),
             "target": Out(32),
+            "tol": Out(32),
             "start_count": Out(range(search.swarms * search.particles + 1)),
             "lower": Out(write_port(search.variables)),
             "upper": Out(write_port(search.variables)),
@@ -106,13 +108,14 @@ class ControlPort(Port, Protocol):
     paused: Signal
     done: Signal  # until the next start
     reached: Signal  # the target ended the run
+    converged: Signal  # `tol` did
     progress: Signal  # pulses when an iteration's result can be read
 
 
 def control_port() -> wiring.Signature:
     commands = {name: Out(1) for name in ["start", "stepping", "resume", "stop"]}
-    status = {name: In(1) for name in ["busy", "paused", "done", "reached", "progress"]}
-    return wiring.Signature(commands | status)
+    status = ["busy", "paused", "done", "reached", "converged", "progress"]
+    return wiring.Signature(commands | {name: In(1) for name in status})
 
 
 class TraceAddress(Payload):

@@ -56,6 +56,7 @@ _DESIGN = [
     click.option(
         "--target", type=_NumberOr(click.FLOAT, _NONE), help="A value that ends the run early."
     ),
+    click.option("--tol", type=float, help="Ends a run that has converged this far, relatively."),
     click.option("--data", type=PATH, metavar="FILE", help="The objective's data, as CSV or .npz."),
     click.option(
         "--columns",
@@ -88,7 +89,7 @@ def design_and_run(output: Output, flags: dict[str, Any]) -> "tuple[Design, dict
     if "columns" in reading:
         reading["columns"] = _pairs(reading["columns"])
     run: dict[str, Any] = {
-        name: given.pop(name) for name in ("seed", "iterations") if name in given
+        name: given.pop(name) for name in ("seed", "iterations", "tol") if name in given
     }
     if given.get("target") == _NONE:
         given["target"] = None

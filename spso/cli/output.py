@@ -49,12 +49,14 @@ class Output:
         if changed := str(search.method).partition(":")[2]:
             self.line("coefficients", re.sub(r",(?=\w+=)", "\n", re.sub(r"\.0\b", "", changed)))
         goal = "" if settings.target is None else f" or to the target {settings.target:g}"
+        goal += "" if settings.tol is None else f" or to a tol of {settings.tol:g}"
         self.line(
             "run",
             f"seed {settings.seed}, {counted(settings.iterations, 'iteration')}{goal}",
             seed=settings.seed,
             iterations=settings.iterations,
             target=settings.target,
+            tol=settings.tol,
         )
 
     def machine(self, design: "Design") -> None:

@@ -48,6 +48,7 @@ def _work_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--evaluations", type=int, help="An equal budget, in place of --iterations.")
 @click.option("--iterations", type=int, help="The most iterations of a trial.")
 @click.option("--target", type=float, help="A value that ends a trial early.")
+@click.option("--tol", type=float, help="Ends a trial that has converged this far, relatively.")
 @click.option("--seed", type=int, help="The first trial's; each takes the next.")
 @click.option("--particles", type=int, help="Particles in each swarm.")
 @click.option("--swarms", type=int, help="Swarms, with one overall best.")

@@ -45,6 +45,7 @@ def encode_design(keywords: Mapping[str, Any]) -> Json:
     return {
         **{name: keywords[name] for name in _PLAIN},
         "luts": keywords["luts"],
+        "tol": None if keywords["tol"] is None else float(keywords["tol"]),
         "parts_may_shrink": isinstance(keywords["parts"], AtMost),
         "method": schema.encode_method(keywords["method"]),
         "board": board.name if is_listed else msgspec.convert(board, _Board, from_attributes=True),
@@ -62,6 +63,7 @@ def decode_design(saved: Json) -> dict[str, Any]:
         **{name: saved[name] for name in _PLAIN},
         "parts": AtMost(parts) if saved["parts_may_shrink"] else parts,
         "luts": saved.get("luts"),
+        "tol": saved.get("tol"),
         "method": schema.decode_method(saved["method"]),
         "board": board,
         "target": None if target is None else float(target),

@@ -65,6 +65,7 @@ class Cell:
             "revisions": schema.revisions(search),
             "iterations": settings.iterations,
             "target": settings.target,
+            "tol": settings.tol,
             "noise": self.noise,
             "data": list(settings.data),
             "arrays": [[a.shape, hashlib.sha256(a.tobytes()).hexdigest()] for a in arrays],
@@ -81,6 +82,7 @@ class Cell:
             "maximize": search.maximize,
             "iterations": settings.iterations,
             "target": settings.target,
+            "tol": settings.tol,
             "noise": self.noise,
             "fingerprint": self.fingerprint,
         }
@@ -95,13 +97,14 @@ class Cell:
         samples = np.linspace(1, last, min(last, CURVE_POINTS)).round().astype(int).tolist()
         kept = _standing(trials)
         live = np.ones(len(seeds), bool)
+        can_end = self.settings.target is not None or self.settings.tol is not None
         curve, curve_nfev = [], []
         for sample in samples:
             while trials.swarms.iteration < sample and live.any():
                 self._step(trials, noises)
-                if self.settings.target is not None and (live & trials.reached).any():
+                if can_end and (live & trials.ended).any():
                     _keep(kept, trials, live)
-                    live &= ~trials.reached
+                    live &= ~trials.ended
             _keep(kept, trials, live)
             curve.append(np.where(kept["rank"] < scores.INFEASIBLE, kept["fun"], np.inf))
             curve_nfev.append(kept["nfev"].copy())
@@ -136,7 +139,7 @@ def _standing(trials: Trials) -> dict[str, NDArray[Any]]:
 
 
 def _keep(kept: dict[str, NDArray[Any]], trials: Trials, live: NDArray[np.bool_]) -> None:
-    """A trial that has reached its target moves on with the others, but that never shows."""
+    """A trial that has ended moves on with the others, but that never shows."""
     for name, column in _standing(trials).items():
         kept[name][live] = column[live]
 

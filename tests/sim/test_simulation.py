@@ -154,3 +154,13 @@ def test_waves_show_the_signals_of_figure_13(tmp_path):
 def test_every_built_in_problem_and_example(name):
     source = name if name in BUILTINS else ROOT / "examples" / f"{name}.py"
     assert_exact(spso.load(source), "verilator", iterations=3)
+
+
+@pytest.mark.parametrize(
+    ("particles", "swarms", "parts", "constraints"),
+    [(6, 1, 2, None), (5, 3, 2, lambda x: 0.5 - x[0])],
+)
+def test_tol_ends_a_run_on_the_models_iteration(particles, swarms, parts, constraints):
+    problem = spso.Problem(lambda x: x[0] ** 2 - 1.1, [(-4, 4)], constraints=constraints)
+    design = spso.Design(problem, method="pso", particles=particles, swarms=swarms, parts=parts)
+    assert assert_exact(design, tol=1e-3, iterations=80).message == "converged within tol"
