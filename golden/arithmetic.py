@@ -16,7 +16,7 @@ _SMALLEST_NORMAL = np.finfo(np.float32).smallest_normal
 def apply(op: Op, *operands: Any) -> NDArray[Any]:
     """`op` of the operands, broadcast. A NaN may have any sign and payload."""
     with np.errstate(all="ignore"):
-        return _FUNCTIONS[op](*operands)
+        return FUNCTIONS[op](*operands)
 
 
 def _copysign(a: Floats, b: Floats) -> Floats:
@@ -46,7 +46,7 @@ def _coarse(x: Floats) -> Floats:
     return np.asarray((words & -1 << 8) * (words & 0x7F800000 != 0)).view(np.float32)
 
 
-_FUNCTIONS: dict[Op, Callable[..., NDArray[Any]]] = {
+FUNCTIONS: dict[Op, Callable[..., NDArray[Any]]] = {
     Op.ADD: np.add,
     Op.SUBTRACT: np.subtract,
     Op.MULTIPLY: np.multiply,

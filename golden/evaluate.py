@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spso.golden.arithmetic import apply
+from spso.golden.arithmetic import FUNCTIONS, apply
 from spso.golden.recurrence import Recurrence, delayed, look_up
 from spso.spec.binary32 import Floats, to_floats, to_words
 from spso.spec.graph import (
@@ -27,7 +27,6 @@ from spso.spec.graph import (
     Lookup,
     Node,
     Reduce,
-    Rows,
     Scan,
     Slice,
     kind,
@@ -47,8 +46,7 @@ def evaluate(
     graph: Graph, inputs: Mapping[str, Array], data: Mapping[str, Floats]
 ) -> dict[str, Array]:
     """Each output at `n` points. An input is `(n,)` or `(n, extent)`; `data` is a run's."""
-    rows = {f.rows.name: len(data[f.name]) for f in graph.fields if isinstance(f.rows, Rows)}
-    plan = _plan(graph, rows)
+    plan = _plan(graph, graph.rows(data))
     points = len(next(iter(inputs.values())))
     results = {
         name: np.empty(points, np.float32 if kind(graph.nodes[place]) is Kind.FLOAT else bool)
@@ -147,7 +145,7 @@ def _recurrence(graph: Graph, members: list[int], rows: Mapping[str, int]) -> Re
 def _function(node: Node, rows: Mapping[str, int]) -> Callable[..., Array]:
     match node:
         case Apply(op):
-            return _ARITHMETIC.get(op) or partial(apply, op)  # the first saves most of a short call
+            return FUNCTIONS[op]
         case Slice(_, start, extent):
             return itemgetter(slice(start, start + length(extent, rows)))
         case Item(_, index):

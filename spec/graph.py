@@ -7,7 +7,7 @@ A loop is vectors too. Element `n` of each is its value on trip `n`, and a `Carr
 from one trip to the next. Only a `Carry` may refer to a later node.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -178,7 +178,8 @@ class Field:
     """Run-time data of one name: `columns` scalars, or as many vectors of up to `capacity` rows.
 
     `rows` is the length of those vectors. Fields that the objective combines row by row share one
-    `Rows`. It is a fixed number if the graph depends on it in any other way.
+    `Rows`. It is a fixed number if the graph depends on it in any other way. A name that starts
+    with `#` is that of values which the host works out from the user's data.
     """
 
     name: str
@@ -216,7 +217,17 @@ class Graph:
         """The most elements that a vector of this extent has."""
         if isinstance(extent, int):
             return extent
-        return next(f.capacity for f in self.fields if f.name == extent.name) + extent.offset
+        rooms = ((f.rows, f.capacity) for f in self.fields)
+        return extent.offset + next(
+            room - rows.offset
+            for rows, room in rooms
+            if isinstance(rows, Rows) and rows.name == extent.name
+        )
+
+    def rows(self, data: Mapping[str, Sized]) -> dict[str, int]:
+        """The value of each run-time length, given the rows of each field."""
+        extents = ((f.rows, len(data[f.name])) for f in self.fields)
+        return {rows.name: n - rows.offset for rows, n in extents if isinstance(rows, Rows)}
 
     @cached_property
     def order(self) -> list[list[int]]:

@@ -1,7 +1,7 @@
 """The largest problem that is accepted."""
 
 VARIABLES = 512
-ROWS = 8192  # of run-time data
+ROWS = 65_536  # of run-time data, and trips of a loop
 COLUMNS = 512
 OPERATIONS = 32768  # nodes that compute; one on a whole vector counts once
 TRACED_STEPS = 200_000  # before loops are rolled into vectors

@@ -124,13 +124,13 @@ def encode_field(field: Field) -> Json:
     return {
         "name": field.name,
         "columns": field.columns,
-        "rows": _encode_extent(field.rows),
+        "rows": encode_extent(field.rows),
         "capacity": field.capacity,
     }
 
 
 def decode_field(saved: Json) -> Field:
-    return Field(saved["name"], saved["columns"], _decode_extent(saved["rows"]), saved["capacity"])
+    return Field(saved["name"], saved["columns"], decode_extent(saved["rows"]), saved["capacity"])
 
 
 def _encode_traits(traits: Traits) -> Json:
@@ -174,7 +174,7 @@ def _decode_values(saved: Any) -> Any:
 
 def _encode_node(node: Node) -> list[Any]:
     """A tag, the extent, and what else the node has. An objective's input is always floats."""
-    extent = _encode_extent(node.extent)
+    extent = encode_extent(node.extent)
     match node:
         case g.Input():
             return ["input", extent, node.name]
@@ -183,7 +183,7 @@ def _encode_node(node: Node) -> list[Any]:
         case g.Constant():
             return ["constant", extent, list(node.words)]
         case g.Count():
-            return ["count", extent, _encode_extent(node.rows)]
+            return ["count", extent, encode_extent(node.rows)]
         case g.Apply():
             return ["apply", extent, node.op.value, list(node.operands)]
         case g.Slice():
@@ -202,7 +202,7 @@ def _encode_node(node: Node) -> list[Any]:
 
 def _decode_node(saved: list[Any]) -> Node:
     tag, extent, *rest = saved
-    extent = _decode_extent(extent)
+    extent = decode_extent(extent)
     match tag, *rest:
         case "input", name:
             return g.Input(name, extent)
@@ -211,7 +211,7 @@ def _decode_node(saved: list[Any]) -> Node:
         case "constant", words:
             return g.Constant(tuple(words), extent)
         case "count", rows:
-            return g.Count(_decode_extent(rows))
+            return g.Count(decode_extent(rows))
         case "apply", op, operands:
             return g.Apply(Op(op), tuple(operands), extent)
         case "slice", vector, start:
@@ -229,11 +229,11 @@ def _decode_node(saved: list[Any]) -> Node:
     raise ValueError(f"{tag!r} with {len(rest)} values is no kind of node")
 
 
-def _encode_extent(extent: Extent | None) -> Any:
+def encode_extent(extent: Extent | None) -> Any:
     return {"rows": extent.name, "offset": extent.offset} if isinstance(extent, Rows) else extent
 
 
-def _decode_extent(saved: Any) -> Any:
+def decode_extent(saved: Any) -> Any:
     return Rows(saved["rows"], saved["offset"]) if isinstance(saved, dict) else saved
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from spso.spec.binary32 import Floats, to_words
-from spso.spec.graph import Graph, Rows
+from spso.spec.graph import Graph
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +24,7 @@ class Settings:
 
     def rows(self, graph: Graph) -> dict[str, int]:
         """The value of each run-time length."""
-        fields = graph.fields
-        return {f.rows.name: len(self.data[f.name]) for f in fields if isinstance(f.rows, Rows)}
+        return graph.rows(self.data)
 
     def data_words(self, graph: Graph) -> dict[int, list[int]]:
         """The runs of words in the data space, by their first address."""

@@ -11,6 +11,8 @@ from spso.spec.binary32 import Floats
 from spso.spec.limits import LARGEST_BOUND
 from spso.support.errors import Error
 
+_TRIAL_POINTS = 128
+
 
 class SuggestedStarts(tuple[tuple[float, ...], ...]):
     """Starting points for any number of particles: those that fit are used."""
@@ -39,8 +41,8 @@ def rounded_up(values: Any) -> Floats:
     return np.float32(0) - rounded_down(np.negative(values))
 
 
-def box(bounds: Any, variables: int | None = None) -> tuple[Floats, Floats]:
-    """Pairs or SciPy's `Bounds`, rounded inward. `variables` widens `Bounds` of two scalars."""
+def box(bounds: Any, variables: int | None = None) -> NDArray[np.float64]:
+    """Checked pairs, from pairs or SciPy's `Bounds`. `variables` widens `Bounds` of two scalars."""
     if hasattr(bounds, "lb"):
         bounds = np.transpose(
             np.broadcast_arrays(bounds.lb, bounds.ub, np.zeros(variables or 1))[:2]
@@ -64,6 +66,15 @@ def box(bounds: Any, variables: int | None = None) -> tuple[Floats, Floats]:
             raise Error(f"bounds[{index}] has {given}; give {need}")
         if low > high:
             raise Error(f"bounds[{index}] is ({low:g}, {high:g}); write the low end first")
+        if low < high and rounded_up(low) > rounded_down(high):
+            step = f"float32 moves in steps of {np.spacing(np.float32(abs(low))):g} there"
+            advice = "search for the difference from the low end instead, or make the two equal"
+            raise Error(f"bounds[{index}] holds no number of the chip's, since {step}; {advice}")
+    return pairs
+
+
+def rounded_inward(pairs: NDArray[np.float64]) -> tuple[Floats, Floats]:
+    """A fixed variable takes the nearest float32."""
     lower, upper = rounded_up(pairs[:, 0]), rounded_down(pairs[:, 1])
     nearest = pairs.mean(axis=1).astype(np.float32) + np.float32(0)
     return np.where(lower > upper, nearest, lower), np.where(lower > upper, nearest, upper)
@@ -71,9 +82,12 @@ def box(bounds: Any, variables: int | None = None) -> tuple[Floats, Floats]:
 
 def _may_be_corners(bounds: Any, pairs: NDArray[np.float64]) -> bool:
     """Whether they make a box in pyswarms' and `curve_fit`'s form too: `(lower, upper)`."""
-    if not isinstance(bounds, tuple) or len(bounds) != 2 or isinstance(bounds[0], tuple):
+    if len(pairs) != 2 or not (pairs[0] < pairs[1]).all():
         return False
-    return bool((pairs[0] < pairs[1]).all())
+    fixed = pairs[:, 0] == pairs[:, 1]  # if they are pairs, which would be odd
+    if not isinstance(bounds, tuple):
+        return bool(fixed.all())
+    return bool(fixed.any()) or not isinstance(bounds[0], tuple)
 
 
 def points(x0: Any, variables: int) -> NDArray[np.float64]:
@@ -99,3 +113,25 @@ def starts(x0: Any, lower: Floats, upper: Floats, swarms: int, particles: int) -
         need = f"give one point, or one for each of the {particles} particles"
         raise Error(f"x0 has shape {array.shape}; {need}")
     return np.clip(array, lower, upper).reshape(-1, variables).astype(np.float32) + np.float32(0)
+
+
+def trial_points(box: NDArray[np.float64], x0: Any) -> NDArray[np.float64]:
+    """Where to try an objective: at `x0`, and then inside the box, on its corners and on its faces.
+
+    Every few of them hold each kind, so that a slow function can be tried on the first alone.
+    """
+    random, variables = np.random.default_rng(0), len(box)
+    shares = random.random((_TRIAL_POINTS, variables))
+    corners, faces = shares[2::3], shares[4::6]
+    if 2**variables <= len(corners):
+        corners = corners[: 2**variables]
+        corners[...] = np.arange(2**variables)[:, None] >> np.arange(variables) & 1
+        corners[[1, -1]] = corners[[-1, 1]]
+    else:
+        corners[:2], corners[2:] = [[0], [1]], corners[2:].round()
+    faces[...] = np.where(random.random(faces.shape) < 0.5, faces.round(), faces)
+    shares[3] = 0.5
+    points = np.where(shares == 1, box[:, 1], box[:, 0] + shares * np.ptp(box, axis=1))
+    if x0 is not None:
+        points[0] = np.clip(np.reshape(x0, (-1, variables))[0], *box.T)
+    return points

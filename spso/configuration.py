@@ -11,13 +11,12 @@ from spso.boards import catalog
 from spso.bounds import rounded_down
 from spso.calls import takes
 from spso.options import AtMost, SettingOptions
-from spso.problem import Problem
+from spso.problem import Inputs, Problem
 from spso.running import Run
 from spso.spec import limits
 from spso.spec.machine import Machine, Search
 from spso.spec.methods import Method
 from spso.spec.registers import RegisterMap
-from spso.spec.settings import Settings
 from spso.support.errors import Error
 from spso.support.files import StrPath
 
@@ -86,7 +85,7 @@ class Configuration:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @takes(SettingOptions, "a run")
-    def settings(self, options: SettingOptions) -> Settings:
+    def settings(self, options: SettingOptions) -> Inputs:
         """The checked values of a run: these, or else the design's and its problem's."""
         return self._settings(options)
 
@@ -94,11 +93,11 @@ class Configuration:
         """A run with these options, checked before any back end is touched."""
         return Run(self.problem, self.search, self._settings(options), trace)
 
-    def _settings(self, options: SettingOptions) -> Settings:
-        values = {}
+    def _settings(self, options: SettingOptions) -> Inputs:
+        values, own = {}, self.keywords()
         for field in fields(SettingOptions):
             given = getattr(options, field.name)
-            values[field.name] = getattr(self, field.name, None) if given is None else given
+            values[field.name] = own.get(field.name) if given is None else given
         if isinstance(values["data"], str | PathLike):
             from spso.datafiles import read_data
 

@@ -11,6 +11,7 @@ from spso.configuration import Configuration
 from spso.connection import Connection
 from spso.golden.search import Model
 from spso.options import Data, RunOptions, SimulationOptions
+from spso.program.c_code import refuse_without_host
 from spso.reports import Build, Check, Info, Simulation
 from spso.running import Result
 from spso.spec.methods import Method
@@ -74,6 +75,7 @@ class Design(Configuration):
         """The optimizer as an Amaranth component."""
         from spso.hdl.core import Core
 
+        refuse_without_host(self.problem.program, "an Amaranth component")
         return Core(self.machine, self.settings())
 
     @checked("an export")
@@ -82,7 +84,7 @@ class Design(Configuration):
         from spso.exporting import export_design
 
         check_folder(out)
-        return export_design(self.machine, self.settings(), Path(out), bus, name)
+        return export_design(self.problem, self.machine, self.settings(), Path(out), bus, name)
 
     @checked("a build")
     def build(self, out: StrPath = "build", *, flash: bool = False) -> Build:

@@ -10,6 +10,8 @@ from spso.hdl.core import Core
 from spso.hdl.export.package import Bench, check_name, export
 from spso.hdl.export.top import BRIDGES, Top
 from spso.hdl.schedule import Schedule
+from spso.problem import Problem
+from spso.program import c_code
 from spso.spec.binary32 import Floats, to_floats, to_words
 from spso.spec.machine import Machine
 from spso.spec.settings import Settings
@@ -21,14 +23,20 @@ _BENCH_ITERATIONS = 10
 
 
 def export_design(
-    machine: Machine, defaults: Settings, out: Path, bus: str, name: str
+    problem: Problem, machine: Machine, defaults: Settings, out: Path, bus: str, name: str
 ) -> list[Path]:
     if bus not in BRIDGES:
         raise Error(f"there is no bus {bus!r}; choose from {', '.join(BRIDGES)}")
     check_name(name)
+    if bus == "none":
+        c_code.refuse_without_host(problem.program, "a core with no bus")
+    setters = []
+    if problem.program and problem.graph:
+        fields = [field.name for field in problem.graph.fields]
+        setters = c_code.preparations(problem.program, problem.tables, fields)
     with task(f"Exporting {name}"):
         core = Core(machine, defaults)
-        return export(Top(core, bus), defaults, _bench(core, defaults), out, name)
+        return export(Top(core, bus), defaults, _bench(core, defaults), out, name, setters)
 
 
 def bench_objective(points: Floats) -> Floats:

@@ -1,7 +1,5 @@
 """From what a user calls a problem to its design."""
 
-import copy
-import dataclasses
 import difflib
 import re
 import runpy
@@ -22,7 +20,6 @@ from spso.problem import Problem
 from spso.support.errors import Error
 from spso.support.files import StrPath
 from spso.tracing.blame import blamed
-from spso.tracing.tables import run_data
 
 
 def load(
@@ -54,15 +51,7 @@ def load(
 
 def with_data(design: Design, data: Mapping[str, ArrayLike]) -> Design:
     """The design whose hardware powers up with these values."""
-    problem = copy.copy(design.problem)
-    run_data(problem.tables, data)
-    problem.tables = [
-        dataclasses.replace(table, values=table.replaced(data[table.name]))
-        if table.name in data and table.field
-        else table
-        for table in problem.tables
-    ]
-    return design.replace(problem=problem)
+    return design.replace(problem=design.problem.with_data(data))
 
 
 def _builtin(entry: problems.Builtin) -> Design:

@@ -13,6 +13,7 @@ from spso.calls import check_options, checked
 from spso.design import Design
 from spso.golden.search import Trials
 from spso.options import RunOptions
+from spso.precision.told import ToldValues
 from spso.problem import Problem
 from spso.running import Result
 from spso.spec.binary32 import Floats
@@ -54,6 +55,7 @@ class Optimizer:
         self._trials = Trials(self._search, settings, [settings.seed])
         self._open_ended = design.iterations is None and not design.search.traits.uses_run_length
         self._asked: Floats | None = None
+        self._told = ToldValues(settings.box)
         self._history: list[float] = []
         self._frames: list[Frame] = []
 
@@ -85,14 +87,18 @@ class Optimizer:
         if self._asked is None:
             raise Error("there are no points to tell about: call ask() before each tell()")
         count = len(self._asked)
-        values = numbers(values, "values").astype(np.float32)
+        values = numbers(values, "values")
         if values.shape not in ((count,), (count, 1)):
             need = f"one value for each of the {count} points that ask() gave"
             raise Error(f"tell() needs {need}, not an array of shape {values.shape}")
         violations = _violations(np.zeros(count) if constraints is None else constraints, count)
         if self._search.constrained and (traced := self._trials.score(self._asked)[1]) is not None:
             violations = np.maximum(violations, traced)
-        self._trials.tell(self._search.minimised(values.ravel()), violations)
+        values = -values.ravel() if self._search.maximize else values.ravel()
+        self._trials.tell(values.astype(np.float32), violations)
+        particles = slice(self._search.swarms * self._search.particles)  # a probe is never a best
+        counted = np.where(violations == 0, values, np.inf)
+        self._told.add(self._asked[particles].astype(float), counted[particles])
         self._asked = None
         self._history.append(self._trials.best().value)
         if self._run.trace:
@@ -103,7 +109,10 @@ class Optimizer:
         """The best so far. If `trace` names a file, reading this saves it."""
         if not self._history:
             raise Error("there is no result yet: call ask(), then tell()")
-        return self._run.saved(self._run.result(self._trials.best(), self._history, self._frames))
+        result = self._run.result(self._trials.best(), self._history, self._frames)
+        if result.success and self._run.settings.check and (fault := self._told.fault()):
+            result = replace(result, success=False, message=fault)
+        return self._run.saved(result)
 
 
 def _first_coordinate(x: Any, /, *args: Any, **data: Any) -> Any:

@@ -20,7 +20,7 @@ class AtMost(int):
 
 @dataclass(frozen=True)
 class SettingOptions:
-    """Those that reach the core's registers. `Problem.settings` gets each by its name.
+    """Those that describe a run's inputs. `Problem.settings` gets each by its name.
 
     None stands for the design's field of that name, or else for the problem's own value.
     """
@@ -33,6 +33,7 @@ class SettingOptions:
     bounds: Any = None
     _: KW_ONLY
     tol: float | None = None  # 0 runs without the design's own
+    check: bool | None = None  # False leaves out the host's check of the result in float64
 
 
 @dataclass(frozen=True)

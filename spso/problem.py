@@ -1,28 +1,47 @@
 """What is optimised: an objective, its bounds and its data."""
 
+import copy
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spso.bounds import SuggestedStarts, box, numbers, points, rounded_down, rounded_up, starts
+from spso import bounds as boxes
+from spso.bounds import SuggestedStarts, numbers
 from spso.calls import checked
 from spso.golden.evaluate import evaluate
+from spso.precision.verdict import Comparison
+from spso.program.lowering import lowered
+from spso.program.reference import Reference
+from spso.program.rewrites import simplified
+from spso.program.staging import chip_data, staged
+from spso.program.steps import Doubles, Program
+from spso.program.tables import Arrays, Table, matrices, run_arrays
 from spso.spec import limits
 from spso.spec.binary32 import Floats, to_floats, to_words
-from spso.spec.graph import Graph
+from spso.spec.graph import Apply, Graph, Lookup, Reduce, Scan
 from spso.spec.machine import Search
 from spso.spec.settings import Settings
 from spso.support.errors import Error
-from spso.tracing.objective import Objective
-from spso.tracing.tables import Table, run_data
+from spso.tracing import sampling
+from spso.tracing.blame import defined, mistake
+from spso.tracing.function import UserFunction
 from spso.tracing.tracer import trace
 
 DEFAULT_SEED = 0
 DEFAULT_ITERATIONS = 1000
-_POINTS_TRIED = 256  # for a few at which the real function is defined
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs(Settings):
+    """The settings of a run, and what they were rounded from."""
+
+    box: Doubles  # (variables, 2)
+    arrays: Arrays
+    check: bool
 
 
 class Problem:
@@ -31,8 +50,10 @@ class Problem:
     `fun(x, *args, **data)` maps a point to a number, or with `vectorized` an `(n, D)` array to `n`
     of them; None stands for an objective outside the core. `bounds` has a `(low, high)` pair for
     each variable. `args` and `data` can be rewritten without a rebuild, with up to `capacity` rows.
+    What depends on them alone is worked out by the host in float64, unless `precompute` is False.
     A constraint is met where it is <= 0; SciPy's forms keep their meaning. `x0` starts particle 0,
-    or holds a point for each particle. A problem pickles without its function.
+    or holds a point for each particle. Unless `check` is False, an objective or a result that
+    float32 gets wrong is refused. A problem pickles without its function.
     """
 
     @checked("a Problem")
@@ -48,32 +69,62 @@ class Problem:
         maximize: bool = False,
         vectorized: bool = False,
         capacity: int | None = None,
+        precompute: bool = True,
+        check: bool = True,
     ) -> None:
-        for name, flag in ("maximize", maximize), ("vectorized", vectorized):
-            if not isinstance(flag, Integral | np.bool_):
-                raise Error(f"{name} must be True or False, not {flag!r}")
         if capacity is not None:
             capacity = _whole("capacity", capacity, 1, limits.ROWS)
         data = {} if data is None else data
         if not isinstance(data, Mapping) or not all(isinstance(name, str) for name in data):
             raise Error('data must map names to values, as in data={"t": t, "y": y}')
         given = None if x0 is None else np.atleast_1d(numbers(x0, "x0"))
-        self.lower, self.upper = box(bounds, None if given is None else given.shape[-1])
-        self.variables = len(self.lower)
-        self.maximize = bool(maximize)
-        given = None if given is None else points(given, self.variables)
+        self.box = boxes.box(bounds, None if given is None else given.shape[-1])
+        self.lower, self.upper = boxes.rounded_inward(self.box)
+        self.variables = len(self.box)
+        self.maximize, self.check = _flag("maximize", maximize), _flag("check", check)
+        given = None if given is None else boxes.points(given, self.variables)
         self.x0 = x0 if isinstance(x0, SuggestedStarts) else given
         self.graph: Graph | None = None
+        self.program: Program | None = None
         self.tables: list[Table] = []
+        self._real: tuple[UserFunction, sampling.Sample] | None = None
+        vectorized, precompute = _flag("vectorized", vectorized), _flag("precompute", precompute)
         if callable(fun):
-            objective = Objective(fun, args, data, constraints, self.maximize, bool(vectorized))
-            self.graph, self.tables = trace(objective, self._trial_points(), capacity)
+            function = UserFunction(fun, args, data, constraints, self.maximize, vectorized)
+            self._compile(function, capacity, precompute)
         elif fun is not None:
             raise Error("fun must be a function of x, or None for an objective outside the core")
         elif data or constraints or not (isinstance(args, tuple) and not args):
             raise Error(
                 "data, args and constraints need a function; outside, add a penalty instead"
             )
+
+    def _compile(self, function: UserFunction, capacity: int | None, precompute: bool) -> None:
+        points = boxes.trial_points(self.box, self.x0)
+        program, self.tables, witness = trace(function, points, capacity, precompute)
+        self._real = function, witness
+        self.program = staged(simplified(program), precompute)
+        self.graph = lowered(self.program, self.tables)
+        count = sum(isinstance(node, Apply | Reduce | Scan | Lookup) for node in self.graph.nodes)
+        if count > limits.OPERATIONS:
+            limit = (
+                f"the limit is {limits.OPERATIONS:,}; shorten its loops, or work on whole arrays"
+            )
+            raise mistake(
+                f"the objective has {count:,} operations, but {limit}", defined(function.fun)
+            )
+        arrays = run_arrays(self.tables, {})
+        comparison = self._comparison(self.box, arrays, self._chip_data(arrays))
+        if self.check and (fault := comparison.fault_over(points)):
+            raise mistake(fault, defined(function.fun))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_real": None}
+
+    def __copy__(self) -> "Problem":
+        new = object.__new__(type(self))
+        vars(new).update(vars(self))
+        return new
 
     @property
     def data(self) -> dict[str, Any]:
@@ -84,6 +135,21 @@ class Problem:
         shapes = "".join(f", {table.name}{list(table.values.shape) or ''}" for table in self.tables)
         return f"<Problem of x[{self.variables}]{shapes}>"
 
+    def with_data(self, data: Mapping[str, Any]) -> "Problem":
+        """The same problem, with these as its own values."""
+        arrays, new = run_arrays(self.tables, data), copy.copy(self)
+        new.tables = [replace(table, values=arrays[table.name]) for table in self.tables]
+        return new
+
+    def chip_data(self, data: Mapping[str, Any]) -> dict[str, Floats]:
+        """What the chip gets of a run's data, which may be partial. It is checked on the way."""
+        return self._chip_data(run_arrays(self.tables, data))
+
+    def _chip_data(self, arrays: Arrays) -> dict[str, Floats]:
+        if self.graph is None or self.program is None:
+            return {}
+        return chip_data(self.graph, self.program, matrices(self.tables, arrays))
+
     def evaluate(self, points: ArrayLike, data: Mapping[str, Any] | None = None) -> Floats:
         """The float32 values that hardware gives at `(n, D)` points, within the bounds or not."""
         if self.graph is None:
@@ -91,9 +157,8 @@ class Problem:
         x = numbers(points, "points")
         if x.ndim != 2 or x.shape[1] != self.variables:
             raise Error(f"points has shape {x.shape}; give an (n, {self.variables}) array")
-        inputs = {"x": to_floats(to_words(x))}
-        values = evaluate(self.graph, inputs, run_data(self.tables, data or {}))["value"]
-        return to_floats(to_words(np.negative(values))) if self.maximize else values
+        values = evaluate(self.graph, {"x": to_floats(to_words(x))}, self.chip_data(data or {}))
+        return to_floats(to_words(-values["value"])) if self.maximize else values["value"]
 
     def settings(
         self,
@@ -105,36 +170,64 @@ class Problem:
         data: Mapping[str, Any] | None = None,
         x0: Any = None,
         bounds: Any = None,
-    ) -> Settings:
+        check: bool | None = None,
+    ) -> Inputs:
         """Checks and rounds the values of one run. None stands for the problem's own."""
-        lower, upper = (self.lower, self.upper) if bounds is None else box(bounds, self.variables)
-        if len(lower) != self.variables:
-            raise Error(f"bounds has {len(lower)} pairs, but there are {self.variables} variables")
+        box = self.box if bounds is None else boxes.box(bounds, self.variables)
+        if len(box) != self.variables:
+            raise Error(f"bounds has {len(box)} pairs, but there are {self.variables} variables")
+        lower, upper = boxes.rounded_inward(box)
         iterations = DEFAULT_ITERATIONS if iterations is None else iterations
-        return Settings(
+        arrays = run_arrays(self.tables, {} if data is None else data)
+        return Inputs(
             seed=_whole("seed", DEFAULT_SEED if seed is None else seed, 0, 2**32 - 1),
             iterations=_whole("iterations", iterations, 1, 2**32 - 1),
             target=None if target is None else self._target(target),
-            lower=lower.copy(),
-            upper=upper.copy(),
-            starts=starts(
+            lower=lower,
+            upper=upper,
+            starts=boxes.starts(
                 self.x0 if x0 is None else x0, lower, upper, search.swarms, search.particles
             ),
-            data=run_data(self.tables, {} if data is None else data),
+            data=self._chip_data(arrays),
+            box=box,
+            arrays=arrays,
+            check=self.check if check is None else _flag("check", check),
         )
+
+    def fault(self, x: Floats, inputs: Inputs) -> str | None:
+        """Why a feasible result is no answer to the user's own function, if it is none."""
+        if self.program is None or not inputs.check:
+            return None
+        point = x.astype(float)
+        comparison = self._comparison(inputs.box, inputs.arrays, inputs.data)
+        fault = comparison.fault_at(point)
+        if fault or self._real is None:
+            return fault
+        return sampling.departure(*self._real, comparison.reference, point, inputs.arrays)
+
+    def _comparison(self, box: Doubles, arrays: Arrays, data: Mapping[str, Floats]) -> Comparison:
+        graph, program = self.graph, self.program
+        assert graph is not None and program is not None
+        lower, upper = boxes.rounded_inward(box)
+
+        def single(points: Doubles) -> dict[str, Doubles]:
+            x = np.clip(points.astype(np.float32), lower, upper)
+            return {name: v.astype(float) for name, v in evaluate(graph, {"x": x}, data).items()}
+
+        reference = Reference(program, matrices(self.tables, arrays))
+        return Comparison(reference, single, box, -1 if self.maximize else 1)
 
     def _target(self, target: Any) -> float:
         """Rounded so that a value that reaches it also reaches the given one."""
         if not isinstance(target, Real) or np.isnan(exact := numbers(target, "target")):
             raise Error(f"target must be a number, or None to run every iteration, not {target!r}")
-        return float((rounded_up if self.maximize else rounded_down)(exact))
+        return float((boxes.rounded_up if self.maximize else boxes.rounded_down)(exact))
 
-    def _trial_points(self) -> np.ndarray:
-        lower, upper = self.lower.astype(float), self.upper.astype(float)
-        tried = np.random.default_rng(0).uniform(lower, upper, (_POINTS_TRIED, self.variables))
-        if self.x0 is not None:
-            tried[0] = np.clip(np.reshape(self.x0, (-1, self.variables))[0], lower, upper)
-        return tried
+
+def _flag(name: str, value: Any) -> bool:
+    if not isinstance(value, Integral | np.bool_):
+        raise Error(f"{name} must be True or False, not {value!r}")
+    return bool(value)
 
 
 def _whole(name: str, value: Any, least: int, most: int) -> int:

@@ -4,16 +4,15 @@ import inspect
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from spso.golden.trace import Trace, claim_trace
-from spso.problem import Problem
+from spso.problem import Inputs, Problem
 from spso.spec.binary32 import Floats
 from spso.spec.machine import Search
-from spso.spec.settings import Settings
 from spso.spec.solver import Best, Frame, Solver
 from spso.support.errors import Error
 from spso.support.files import StrPath
@@ -32,7 +31,7 @@ class Result:
     fun: float  # the objective at `x`
     nit: int
     nfev: int  # probes included
-    success: bool  # `x` is feasible and `fun` is finite
+    success: bool  # `x` is feasible, `fun` is finite, and float64 agrees
     message: str
     maxcv: float  # the largest constraint violation at `x`
     # The best value after each iteration. Hardware reports it only to a callback or a trace.
@@ -117,7 +116,7 @@ class Run:
 
     problem: Problem | None  # None if the caller evaluates the points
     search: Search
-    settings: Settings
+    settings: Inputs
     trace: StrPath | bool | None = None  # a file for it, or True to keep it only in the result
 
     def __post_init__(self) -> None:
@@ -132,7 +131,9 @@ class Run:
     def result(self, best: Best, history: History = (), frames: Sequence[Frame] = ()) -> Result:
         """The one place where the best that a back end ends with becomes the caller's result."""
         trace = Trace.of(frames, self.search, self.settings) if frames else None
-        return Result.of(best, history, trace)
+        result = Result.of(best, history, trace)
+        fault = result.success and self.problem and self.problem.fault(best.x, self.settings)
+        return replace(result, success=False, message=fault) if fault else result
 
     def saved(self, result: _R) -> _R:
         """`result`, once its trace is in the file that was asked for."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from spso.bounds import box, starts
+from spso.bounds import box, rounded_inward, starts
 from spso.spec.graph import Graph, Rows, fewest
 from spso.spec.limits import LARGEST_BOUND
 from spso.spec.machine import Search
@@ -18,7 +18,7 @@ _SCALES = [(0, 0), (-3, 3), (-30, 30), (-76, -58), (56, 68), (-149, -120), (-149
 
 def varied(settings: Settings, search: Search, rng: np.random.Generator) -> Settings:
     """With other bounds, starts and data."""
-    lower, upper = box(_bounds(settings, rng))
+    lower, upper = rounded_inward(box(_bounds(settings, rng)))
     population = search.swarms * search.particles
     given = rng.choice([0, 1, population if population * search.variables <= FEW_STARTS else 1])
     x0 = rng.uniform(lower, upper, (given, search.variables)) if given else None
@@ -46,11 +46,11 @@ def with_few_rows(settings: Settings, graph: Graph) -> Settings:
 
 def _with_rows(settings: Settings, graph: Graph, share: float) -> Settings:
     """With that share of each run-time length, or the least that the graph allows."""
-    data = dict(settings.data)
+    data, counts = dict(settings.data), settings.rows(graph)
     for field in graph.fields:
         if isinstance(field.rows, Rows):
-            rows = max(round(share * len(data[field.name])), fewest(graph, field.rows.name))
-            data[field.name] = data[field.name][:rows]
+            rows = max(round(share * counts[field.rows.name]), fewest(graph, field.rows.name))
+            data[field.name] = data[field.name][: rows + field.rows.offset]
     return replace(settings, data=data)
 
 
@@ -58,6 +58,6 @@ def _bounds(settings: Settings, rng: np.random.Generator) -> np.ndarray:
     lower, upper = settings.lower.astype(float), settings.upper.astype(float)
     least, most = _SCALES[rng.integers(len(_SCALES))]
     if least == most:  # a part of the design's own box, where its objective is at home
-        return np.sort(rng.uniform(lower, upper, (2, len(lower))).T)
+        return np.sort(rng.uniform(lower, upper, (2, len(lower))).T).astype(np.float32)
     ends = rng.uniform(-1, 1, (len(lower), 2)) * 2.0 ** rng.uniform(least, most, (len(lower), 1))
-    return np.sort(ends).clip(-LARGEST_BOUND, LARGEST_BOUND)
+    return np.sort(ends).clip(-LARGEST_BOUND, LARGEST_BOUND).astype(np.float32)

@@ -53,14 +53,16 @@ def parse(words):
 def follow(page, folder, slow):
     shutil.copytree(ROOT / "examples", folder / "examples")
     names = {"__name__": "__main__"}
-    for language, marks, file, code in examples(page):
+    for number, (language, marks, file, code) in enumerate(examples(page)):
         runs = not re.search("needs|sketch", marks) and (slow or "minutes" not in marks)
         if file:
             (folder / file).write_text(code)
         if language == "python":
             tree = ast.parse(code, f"{page.name} example")
             if runs:
-                exec(compile(tree, file or f"{page.name} example", "exec"), names)
+                path = folder / (file or f"example{number}.py")  # loops are traced from source
+                path.write_text(code)
+                exec(compile(tree, path, "exec"), names)
         elif language == "spso":
             words = shlex.split(code, comments=True)
             invoke(*words) if runs else parse(words)

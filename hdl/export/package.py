@@ -1,9 +1,9 @@
 """Renders and writes the exported files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from amaranth import Shape
 from amaranth.lib.wiring import In
@@ -37,6 +37,7 @@ class Bench(NamedTuple):
 class _Table(NamedTuple):
     """A field of the objective's data, at word addresses."""
 
+    field: str
     name: str  # fit for C and Verilog
     address: int
     columns: int
@@ -54,8 +55,18 @@ def check_name(name: str) -> None:
         )
 
 
-def export(top: Top, defaults: Settings, bench: Bench, out: StrPath, name: str) -> list[Path]:
-    """Writes `top`, whose core powers up with `defaults`, and all that goes with it."""
+def export(
+    top: Top,
+    defaults: Settings,
+    bench: Bench,
+    out: StrPath,
+    name: str,
+    preparations: Sequence[Any] = (),
+) -> list[Path]:
+    """Writes `top`, whose core powers up with `defaults`, and all that goes with it.
+
+    `preparations` are the driver's setters of data from which it derives fields of the graph.
+    """
     check_name(name)
     verilog = to_verilog(top, name)
     if f"module {name}(" not in verilog:  # Yosys had to escape it
@@ -75,7 +86,8 @@ def export(top: Top, defaults: Settings, bench: Bench, out: StrPath, name: str) 
         "map": registers,
         "machine": registers.machine,
         "search": registers.machine.search,
-        "tables": list(_tables(registers)),
+        "tables": {table.field: table for table in _tables(registers)},
+        "preparations": preparations,
         "defaults": registers.scalars(defaults),
         "bench": bench,
         "bench_writes": {
@@ -111,9 +123,15 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters["hex"] = lambda number, digits=8: f"{number:0{digits}x}"
+    environment.filters["identifier"] = _identifier
     environment.globals.update(Access=Access, Command=Command, Status=Status)
     environment.globals.update(LARGEST_BOUND=LARGEST_BOUND)
     return environment
+
+
+def _identifier(name: str) -> str:
+    name = re.sub(r"^#(?=\d+$)", "derived", name)
+    return re.sub(r"[^A-Za-z0-9_]", lambda found: f"_{ord(found[0]):x}_", name)
 
 
 def _tables(registers: RegisterMap) -> Iterator[_Table]:
@@ -121,7 +139,7 @@ def _tables(registers: RegisterMap) -> Iterator[_Table]:
     names: dict[str, str] = {}
     for field in graph.fields if graph else ():
         assert graph
-        name = re.sub(r"[^A-Za-z0-9_]", lambda found: f"_{ord(found[0]):x}_", field.name)
+        name = _identifier(field.name)
         if names.setdefault(name, field.name) != field.name:
             raise Error(
                 f"the data {names[name]!r} and {field.name!r} get one name in C; rename one"
@@ -129,6 +147,7 @@ def _tables(registers: RegisterMap) -> Iterator[_Table]:
         base = registers["data"].address
         length = registers.lengths[field.rows.name] if isinstance(field.rows, Rows) else None
         yield _Table(
+            field=field.name,
             name=name,
             address=base + graph.layout.columns[field.name, 0],
             columns=field.columns,

@@ -13,7 +13,6 @@ from spso.support.archives import opened_archive
 from spso.support.errors import Error
 from spso.support.files import StrPath
 from spso.support.outputs import as_path
-from spso.tracing.tables import run_data
 
 Arrays = dict[str, np.ndarray]
 
@@ -44,7 +43,7 @@ def read_data(
             sheet = Sheet(path, headings, decimal, skip)
             data, titles, remark = sheet.arrays, sheet.titles, sheet.remark
         headings.check_none_is_missed(titles)
-        run_data(problem.tables, data)
+        problem.chip_data(data)
     except OSError as error:
         raise Error(f"cannot read {path}: {error.strerror or error}") from error
     except Error as error:

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Mapping
 
+from spso.program.tables import Table
 from spso.support.errors import Error
-from spso.tracing.tables import Table
 
 _UNIT = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\]|/\s*\S+)$")  # as in "t (s)", "t [s]" and "t / s"
 _INDEX = re.compile(r"(.+?)[ _.\[(]*(\d+)[\])]?")  # as in "A[0]", "A_0" and "A0"

@@ -71,7 +71,21 @@ def _problem(saved: Json) -> Json:
     read = {table["name"]: table["field"] for table in tables if table["field"] is not None}
     if read != {field["name"]: field for field in (graph["fields"] if graph else ())}:
         raise ValueError("it was edited")
-    return saved | {"graph": graph, "tables": tables}
+    return saved | {
+        "graph": graph,
+        "program": None,
+        "check": True,
+        "tables": [*map(_table, tables)],
+    }
+
+
+def _table(saved: Json) -> Json:
+    field = saved.pop("field")
+    if field is None and not saved["constant"]:  # the graph does not read it, so any rows will do
+        return saved | {"kind": "f", "length": saved["name"], "capacity": 8192}
+    if field and isinstance(field["rows"], dict):
+        return saved | {"kind": "f", "length": field["rows"]["rows"], "capacity": field["capacity"]}
+    return saved | {"kind": "f", "length": None, "capacity": 0}
 
 
 def _node(kind: str, fields: Json) -> list[Any]:

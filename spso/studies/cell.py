@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from spso import golden, spec
 from spso.golden import scores
 from spso.golden.search import Trials
+from spso.problem import Inputs, Problem
 from spso.spec import schema
 from spso.spec.binary32 import Floats
 from spso.spec.machine import Search
-from spso.spec.settings import Settings
 from spso.support.errors import Error
 
 CURVE_POINTS = 200
@@ -52,7 +52,8 @@ class Cell:
     problem: str
     method: str
     search: Search
-    settings: Settings
+    settings: Inputs
+    source: Problem  # which checks each result in float64; a worker gets it without its function
     noise: float = 0.0  # a uniform draw below this is added to the value of each particle
 
     @cached_property
@@ -67,6 +68,7 @@ class Cell:
             "target": settings.target,
             "tol": settings.tol,
             "noise": self.noise,
+            "check": settings.check,
             "data": list(settings.data),
             "arrays": [[a.shape, hashlib.sha256(a.tobytes()).hexdigest()] for a in arrays],
         }
@@ -112,11 +114,14 @@ class Cell:
         kept["fun"] = self.search.minimised(kept["fun"]) + np.float32(0)
         return Runs(
             seed=np.array(seeds, np.int64),
-            success=kept["rank"] < scores.INFEASIBLE,
+            success=(kept["rank"] < scores.INFEASIBLE) & self._are_sound(kept["x"]),
             curve=self.search.minimised(np.stack(curve, axis=1)),
             curve_nfev=np.stack(curve_nfev, axis=1),
             **kept,
         )
+
+    def _are_sound(self, points: Floats) -> NDArray[np.bool_]:
+        return np.array([self.source.fault(x, self.settings) is None for x in points])
 
     def _step(self, trials: Trials, noises: Sequence[np.random.Generator]) -> None:
         values, violations = trials.score(trials.ask())

@@ -63,7 +63,9 @@ def cell(problem: str, method: str, design: Design, evaluations: int | None = No
     if design.search.graph is None:
         raise Error(f"{problem} has no objective to study: give its Problem a function")
     iterations = None if evaluations is None else _affordable(design.search, evaluations)
-    return Cell(problem, method, design.search, design.settings(iterations=iterations))
+    return Cell(
+        problem, method, design.search, design.settings(iterations=iterations), design.problem
+    )
 
 
 def run_study(

@@ -1,10 +1,11 @@
-"""From a user's NumPy function to the operation graph.
+"""From a user's NumPy function to a program.
 
-The function runs on `Traced` arrays (array.py, functions.py, formulas.py), with stand-ins for the
-names that NumPy cannot intercept (standins.py), and leaves its steps on a tape (tape.py, cells.py).
-Loops are rolled into vectors (rolling.py), the steps are checked against the real function
-(reference.py), lengths that follow the data are found (rows.py), and the steps are rewritten in
-the hardware's operations (lowering.py, composites.py, values.py). tracer.py runs these stages.
+The function (function.py) runs on `Traced` arrays (array.py), whose elements are cells (cells.py,
+vectors.py), and leaves its steps on a tape (tape.py, recording.py). NumPy's functions have traced
+forms (forms/), names that NumPy cannot intercept get stand-ins (standins.py, patching.py), and `if`
+and `for` are rewritten (control/). Sums that Python spelled out are rolled into vectors
+(rolling.py), the lengths that follow the data are found (rows.py), and the program is held against
+the real function (sampling.py). tracer.py runs these stages.
 """
 
-from spso.tracing import formulas as formulas  # registers them
+from spso.tracing import forms as forms  # registers them

@@ -11,7 +11,6 @@ from typing import Any
 
 from spso.support.errors import Error
 
-_TRACER = __name__.rpartition(".")[0]
 _STANDARD_LIBRARY = Path(traceback.__file__).parent
 
 Namespace = dict[str, Any]
@@ -21,35 +20,29 @@ def package(namespace: Namespace) -> str:
     return str(namespace.get("__name__")).partition(".")[0]
 
 
-@cache
-def _is_compiled(name: str) -> bool:
-    members = [module for key, module in list(sys.modules.items()) if key.startswith(f"{name}.")]
-    files = [str(vars(module).get("__file__")) for module in members if module]
-    return any(file.endswith(tuple(EXTENSION_SUFFIXES)) for file in files)
-
-
 def is_traced_through(namespace: Namespace) -> bool:
     """Whether a module's globals belong to an objective, not to the tracer or a library.
 
     A library is Python's own, or a package with compiled code, which needs real arrays.
     """
-    if package(namespace) in sys.stdlib_module_names:  # unless a user's file has such a name
-        file = namespace.get("__file__")
+    return _is_traced_through(str(namespace.get("__name__")), namespace.get("__file__"))
+
+
+@cache
+def _is_traced_through(name: str, file: str | None) -> bool:
+    root = name.partition(".")[0]
+    if root in sys.stdlib_module_names:  # unless a user's file has such a name
         return file is not None and not Path(file).is_relative_to(_STANDARD_LIBRARY)
-    ours = str(namespace.get("__name__")).startswith(_TRACER)
-    return not ours and not _is_compiled(package(namespace))
-
-
-def _innermost(frames: Iterable[tuple[FrameType, int]]) -> str:
-    for frame, line in frames:
-        if package(frame.f_globals) != "spso" and is_traced_through(frame.f_globals):
-            return f"{frame.f_code.co_filename}:{line}"
-    return ""
+    if root == "spso":
+        return name.startswith("spso.problems.")
+    members = [module for key, module in list(sys.modules.items()) if key.startswith(f"{root}.")]
+    files = [str(vars(module).get("__file__")) for module in members if module]
+    return not any(file.endswith(tuple(EXTENSION_SUFFIXES)) for file in files)
 
 
 def here() -> str:
     """The file and line that the user's code has reached."""
-    return _innermost(traceback.walk_stack(sys._getframe()))
+    return _innermost(traceback.walk_stack(sys._getframe()))[0]
 
 
 def defined(function: object) -> str:
@@ -63,20 +56,33 @@ def mistake(message: str, where: str | None = None) -> Error:
     return Error(f"{where}: {message}" if where else message)
 
 
-def failed_library(exception: Exception) -> str | None:
-    """The library, other than NumPy, that the user's code was in when it raised this."""
-    library = None
-    for frame, _ in traceback.walk_tb(exception.__traceback__):
-        name = package(frame.f_globals)
-        if name != "spso" and is_traced_through(frame.f_globals):
-            library = None
-        elif name not in ("spso", "numpy", *sys.stdlib_module_names):
-            library = library or name
-    return library
+def calling_library() -> str | None:
+    """The function of a library, other than NumPy, that the user's code is now in."""
+    return _innermost(traceback.walk_stack(sys._getframe()))[1]
 
 
-def blamed(exception: Exception, advice: str = "") -> Error:
+def untraceable(library: str) -> str:
+    return f"this call of {library} cannot be traced; write it in NumPy, or use spso.Optimizer"
+
+
+def blamed(exception: Exception, advice: str = "", *, tracing: bool = False) -> Error:
     """An exception from inside the user's function, as one line."""
-    where = _innermost(reversed(list(traceback.walk_tb(exception.__traceback__))))
+    where, library = _innermost(reversed(list(traceback.walk_tb(exception.__traceback__))))
+    if tracing:
+        advice = (
+            f" ({untraceable(library) if library else 'while tracing; see docs/objectives.md'})"
+        )
     text = " ".join(str(exception).split())
     return mistake(f"{type(exception).__name__}: {text}{advice}", where or None)
+
+
+def _innermost(frames: Iterable[tuple[FrameType, int]]) -> tuple[str, str | None]:
+    """The user's innermost line, and the function of a library that it has called."""
+    library = None
+    for frame, line in frames:
+        root = package(frame.f_globals)
+        if is_traced_through(frame.f_globals):
+            return f"{frame.f_code.co_filename}:{line}", library
+        if root not in ("spso", "numpy") and root not in sys.stdlib_module_names:
+            library = f"{root}'s {frame.f_code.co_name}"
+    return "", library

@@ -9,32 +9,30 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from spso.tracing.tape import Program, Step, Tape
+from spso.program.steps import Program, Step
+from spso.tracing.tape import Sources, Tape
 
 _FEWEST_TERMS = 4
 _CHAINS = {"add": "add", "subtract": "add", "multiply": "multiply"}
 _CHAINS |= {"minimum": "minimum", "maximum": "maximum"}
+_REDUCTIONS = {**_CHAINS, "add": "sum"}
 
 Term = tuple[str, int]  # the function that joins it to the chain, and its step
 
 
-def rolled(tape: Tape, outputs: Mapping[str, int]) -> Program:
-    """The steps that `outputs` need, depth first."""
+def rolled(tape: Tape, outputs: Mapping[str, int]) -> tuple[Program, list[int]]:
+    """The steps that `outputs` need, and the place of each on the tape."""
     roller = _Roller(tape)
-    places: dict[int, int] = {}
-    steps: list[Step] = []
-    pending = list(outputs.values())[::-1]
+    outputs = {name: roller.rewritten(place) for name, place in outputs.items()}
+    steps: dict[int, Step] = {}
+    pending = list(outputs.values())
     while pending:
-        place = roller.rewritten(pending[-1])
-        step = tape.steps[place]
-        if missing := [operand for operand in step.operands if operand not in places]:
-            pending += missing[::-1]
-            continue
-        if place not in places:
-            places[place] = len(steps)
-            steps.append(step._replace(operands=tuple(places[o] for o in step.operands)))
-        places[pending.pop()] = places[place]
-    return Program(steps, {name: places[place] for name, place in outputs.items()})
+        if (place := pending.pop()) not in steps:
+            step = tape.steps[place]
+            steps[place] = step._replace(operands=tuple(map(roller.rewritten, step.operands)))
+            pending += steps[place].operands
+    program = Program([steps.get(place, step) for place, step in enumerate(tape.steps)], outputs)
+    return program.pruned(), [place for members in program.order for place in members]
 
 
 class _Roller:
@@ -48,7 +46,7 @@ class _Roller:
             self.forms.append(known.setdefault(self._form(place, step), len(known)))
 
     def _form(self, place: int, step: Step) -> object:
-        if step.length is not None or step.name in ("data", "count", "reduce"):
+        if step.length is not None or step.name in ("data", "count", "reduce", "call", "result"):
             return place
         exponent = step.operands[1] if step.name == "power" else None
         if exponent is not None and self.tape.steps[exponent].name != "constant":
@@ -82,7 +80,7 @@ class _Roller:
         terms: list[Term | None] = list(self._terms(place, chain))
         groups: dict[tuple[str, int], list[tuple[int, int]]] = {}
         for position, term in enumerate(terms):
-            if term and self.tape.sources[term[1]]:
+            if term and self.tape.sources[term[1]] != Sources():
                 groups.setdefault((term[0], self.forms[term[1]]), []).append((position, term[1]))
         for (join, _), group in groups.items():
             for members in group, group[:-1], group[1:]:  # an end may wrap around
@@ -92,7 +90,7 @@ class _Roller:
                         terms[position] = None
                     terms[members[0][0]] = (
                         join,
-                        self.tape.add(Step("reduce", (vector,), None, chain)),
+                        self.tape.add(Step("reduce", (vector,), None, _REDUCTIONS[chain])),
                     )
                     break
         if None not in terms:

@@ -66,7 +66,7 @@ def test_a_box_where_most_values_overflow_gives_a_true_result(method):
 
 
 def test_a_box_where_all_values_overflow_is_no_success(method):
-    result = spso.minimize(sphere, [(1e20, 2e20)] * 2, method=method, iterations=5)
+    result = spso.minimize(sphere, [(1e20, 2e20)] * 2, method=method, iterations=5, check=False)
     assert not result.success
     assert "finite" in result.message
 

@@ -88,7 +88,8 @@ def test_variations_are_valid_and_reach_the_ends_of_float32():
     def slopes(x, y):
         return np.sum((y[40:] - y[:-40] - x[0]) ** 2)
 
-    design = spso.Design(spso.Problem(slopes, [(-1, 1)], data={"y": np.arange(100.0)}))
+    data = {"y": np.arange(100.0)}
+    design = spso.Design(spso.Problem(slopes, [(-1, 1)], data=data, precompute=False))
     rng, graph = np.random.default_rng(0), design.search.graph
     tried = [varied(design.settings(), design.search, rng) for _ in range(200)]
     for each in tried:

@@ -4,6 +4,7 @@ Each evaluator must give the golden model's bits for every `Entry`: build it fro
 feed it `entry.points(n)` with each of `entry.datasets`, and compare with `entry.expected(...)`.
 """
 
+import inspect
 import itertools
 import random
 from collections.abc import Callable
@@ -11,11 +12,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import scipy.special
 
 from spso.golden.evaluate import evaluate
 from spso.problem import Problem
 from spso.spec.settings import Settings
-from spso.tracing.tables import run_data
+from tests.support.constructs import LOOPS, OTHERS
 
 SPECIAL = np.array(
     [0.0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 1e-45, -1e-40, 2.0**-126, 3.4e38, -3e38, 0.5, -2.5],
@@ -58,9 +60,9 @@ class Entry:
         """`changes` as `Settings`, whose `data`, `rows` and `data_words` an evaluator needs."""
         lower, upper = self.problem.lower, self.problem.upper
         starts = np.empty((0, self.variables), np.float32)
-        tables = self.problem.tables
         return [
-            Settings(0, 1, None, lower, upper, starts, run_data(tables, c)) for c in self.changes
+            Settings(0, 1, None, lower, upper, starts, self.problem.chip_data(c))
+            for c in self.changes
         ]
 
     def points(self, count, seed=0):
@@ -101,6 +103,7 @@ def _of_coordinates(function, count):
 OPERATIONS = {
     **{name: _of_coordinates(getattr(np, name), 1) for name in UNARY},
     **{name: _of_coordinates(getattr(np, name), 2) for name in BINARY},
+    **{name: _of_coordinates(getattr(scipy.special, name), 1) for name in ("erf", "erfc")},
     "where": _of_coordinates(np.where, 3),
 }
 
@@ -174,7 +177,15 @@ STRUCTURES = {
     ),
 }
 
-BATTERY = OPERATIONS | STRUCTURES
+
+def _of_rows(function):
+    names = list(inspect.signature(function).parameters)[1:]
+    data = dict(zip(names, (_T, _Y + 1), strict=False))
+    return Entry(function, 10, data, (9, 16) if data else ())
+
+
+CONSTRUCTS = {name: _of_rows(function) for name, function in (LOOPS | OTHERS).items()}
+BATTERY = OPERATIONS | STRUCTURES | CONSTRUCTS
 
 _SMOOTH = ["{} + {}", "{} - {}", "{} * {}", "-{}", "abs({})", "{}**2", "np.minimum({}, {})"]
 _SMOOTH += ["np.maximum({}, {})", "np.where({} < {}, {}, {})"]

@@ -7,8 +7,15 @@ from spso.hdl.evaluators.compact.evaluator import CompactEvaluator
 from spso.hdl.evaluators.pipeline.evaluator import PipelineEvaluator
 from spso.spec.machine import Depth
 from spso.spec.operations import Op
-from tests.support.battery import OPERATIONS, STRUCTURES, random_entry, special_points
+from tests.support.battery import (
+    CONSTRUCTS,
+    OPERATIONS,
+    STRUCTURES,
+    random_entry,
+    special_points,
+)
 from tests.support.evaluators import check_evaluator
+from tests.support.programs import random_program
 
 EVALUATORS = {"pipeline": PipelineEvaluator, "compact": CompactEvaluator}
 FEEDS = [
@@ -57,3 +64,18 @@ def test_structures(evaluator, name, feed):
 def test_random_expressions(evaluator, seed):
     entry = random_entry(seed, elementary=seed > 0)
     check(evaluator, entry, entry.points(12), FEEDS[seed % len(FEEDS)])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [slow_unless(name in ("over rows", "a table", "leaving early"), name) for name in CONSTRUCTS],
+)
+def test_constructs(evaluator, name):
+    entry = CONSTRUCTS[name]
+    check(evaluator, entry, entry.points(8), FEEDS[len(name) % 2])
+
+
+@pytest.mark.parametrize("seed", [slow_unless(seed == 0, seed) for seed in range(30)])
+def test_random_programs(evaluator, seed):
+    entry = random_program(seed)
+    check(evaluator, entry, entry.points(8), FEEDS[seed % len(FEEDS)])

@@ -29,7 +29,6 @@ from spso.spec.graph import (
 )
 from spso.spec.machine import Depth
 from spso.spec.operations import Kind, Op
-from spso.tracing.tables import run_data
 from tests.support.cases import example
 from tests.support.evaluators import check_evaluator
 
@@ -46,7 +45,7 @@ def problem_named(name):
 
 
 def tables(problem):
-    return run_data(problem.tables, {})
+    return problem.chip_data({})
 
 
 def planned(problem, lanes, depth=Depth.DEEP):

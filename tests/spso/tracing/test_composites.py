@@ -1,23 +1,25 @@
 """Every elementwise function against float64 NumPy, within the error that the docs state."""
 
+import math
+
 import numpy as np
 import pytest
 
 from spso.problem import Problem
+from spso.program.composites import ELEMENTWISE
 from spso.spec.elementary import ANGLE_LIMIT
 from spso.spec.graph import Apply
 from spso.spec.operations import Op
-from spso.tracing.composites import ELEMENTWISE
 from tests.support.battery import BATTERY, OPERATIONS, special_points
 
 ULPS = {  # the others are exact or correctly rounded
     **dict.fromkeys(["exp", "log", "sin", "cos", "arctan", "hypot", "cbrt"], 2),
     **dict.fromkeys(["deg2rad", "radians", "rad2deg", "degrees"], 2),
     **dict.fromkeys(["log2", "log10", "log1p", "expm1", "arctan2", "arcsin", "arccos"], 3),
-    **dict.fromkeys(["sinh", "cosh", "tanh"], 3),
+    **dict.fromkeys(["sinh", "cosh", "tanh", "erf"], 3),
     **dict.fromkeys(["tan", "arcsinh", "arccosh", "arctanh"], 4),
 }
-GROWING = {"power", "float_power", "exp2"}
+GROWING = {"power", "float_power", "exp2", "erfc"}
 DIVISIONS = {"floor_divide", "remainder", "fmod"}
 
 
@@ -81,7 +83,7 @@ def test_the_error_of_a_power_grows_with_its_logarithm(name):
     x, got, exact = compared(name)
     exact[np.isneginf(x[0]) & (x[-1] != np.floor(x[-1]))] = np.nan
     growth = np.nan_to_num(abs(np.log(abs(exact))), posinf=0)
-    assert np.all(ulps(got, exact) <= 2 + 3 * growth)
+    assert np.all(ulps(got, exact) <= (6 if name == "erfc" else 2) + 3 * growth)
 
 
 @pytest.mark.parametrize("name", sorted(DIVISIONS))
@@ -126,3 +128,64 @@ def test_a_constant_divisor_is_a_product_unless_the_quotient_is_rounded():
     multiples = 41 * np.arange(1000.0)[:, None]
     floored = Problem(lambda x: np.floor(x[0] / 41), [(0, 100)])
     assert np.array_equal(floored.evaluate(multiples), np.arange(1000))
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        lambda x: x[0] / 41 >= 1,
+        lambda x: ~(x[0] / 41 < 1),
+        lambda x: x[0] * 3 / 123 >= 1,
+        lambda x: np.heaviside(x[0] / 41 - 1, 1),
+        lambda x: 1 if np.sign(x[0] / 41 - 1) + 1 else 0,
+    ],
+)
+def test_no_rewrite_moves_a_comparison_across_its_threshold(test):
+    assert Problem(test, [(0, 99)]).evaluate([[40], [41]]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "power", [np.exp2, lambda n: 2**n, lambda n: 0.5**-n, lambda n: np.ldexp(1.0, n.astype(int))]
+)
+def test_whole_powers_of_two_are_exact(power):
+    n = np.arange(-126.0, 128)
+    assert np.array_equal(Problem(lambda x: power(x[0]), [(-9, 9)]).evaluate(n[:, None]), 2**n)
+
+
+@pytest.mark.parametrize(
+    ("base", "logarithm"),
+    [
+        (2, np.log2),
+        (2, lambda x: math.log(x, 2)),
+        (2, lambda x: np.log(x) / np.log(2)),
+        (10, np.log10),
+    ],
+)
+def test_the_logarithms_of_whole_powers_are_exact(base, logarithm):
+    n = np.arange(-30.0, 31)
+    problem = Problem(lambda x: logarithm(x[0]), [(1, 9)])
+    assert np.array_equal(problem.evaluate(base ** n[:, None]), n)
+
+
+def test_a_power_of_two_that_varies_is_exact_before_a_comparison():
+    problem = Problem(lambda x: x[0] ** x[1] == x[2], [(1, 9)] * 3)
+    assert problem.evaluate([(b, n, b**n) for b in (2, 8, 0.25) for n in range(-20, 21)]).all()
+
+
+@pytest.mark.parametrize("count", [33, 200, 5000, 60_000])
+@pytest.mark.parametrize("statistic", [np.sum, np.mean, np.var])
+def test_sums_are_as_accurate_as_numpys(count, statistic):
+    problem = Problem(lambda x, y: statistic(x[0] * y), [(0, 1)], data={"y": np.arange(count)})
+    ours, numpys = [], []
+    for seed, offset in enumerate([0, 0.1, 1, 1e3, 1e5] * 2):
+        y = (offset + np.random.default_rng(seed).random(count) * (seed % 3)).astype(np.float32)
+        exact = statistic(y.astype(float))
+        scale = np.spacing(np.float32(exact + offset**2 * 1e-7))
+        ours.append(abs(problem.evaluate([[1]], {"y": y})[0] - exact) / scale)
+        numpys.append(abs(statistic(y) - exact) / scale)
+    assert max(ours) <= max(numpys) + 1
+
+
+def test_a_compensated_sum_keeps_its_infinities():
+    problem = Problem(lambda x: np.sum(1 / (x[0] - np.arange(50))), [(0, 1)], check=False)
+    assert problem.evaluate([[7]]) == np.inf

@@ -8,7 +8,7 @@ import pytest
 from spso.problem import Problem
 from spso.problems import classic
 from spso.spec import limits
-from spso.spec.graph import Apply, Constant, Item, Reduce, Scan, Slice, kind, operands
+from spso.spec.graph import Apply, Carry, Constant, Item, Reduce, Scan, Slice, kind, operands
 from spso.spec.operations import Kind, Op
 from tests.support.battery import BATTERY, random_entry
 
@@ -57,7 +57,7 @@ def filled_in_a_loop(x):
     ],
 )
 def test_more_variables_cost_no_more_nodes(fun):
-    assert census(fun, 100) == census(fun, 12)
+    assert census(fun, 100) == census(fun, 40)
     x = np.random.default_rng(0).uniform(-1, 1, (3, 100)).astype(np.float32)
     got = Problem(fun, [(-1, 1)] * 100).evaluate(x)
     assert got == pytest.approx([fun(point.astype(float)) for point in x], rel=1e-5)
@@ -102,7 +102,7 @@ def test_constants_fold_in_float64_and_dead_work_is_dropped():
 def test_graphs_keep_the_rules_of_the_spec(entry):
     nodes = entry.graph.nodes
     for place, node in enumerate(nodes):
-        assert all(operand < place for operand in operands(node))
+        assert isinstance(node, Carry) or all(operand < place for operand in operands(node))
         read = [nodes[operand] for operand in operands(node)]
         if isinstance(node, Apply):
             assert tuple(map(kind, read)) == node.op.operands

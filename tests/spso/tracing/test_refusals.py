@@ -8,7 +8,9 @@ from math import exp
 
 import numpy as np
 import pytest
+import scipy.integrate
 import scipy.special
+import scipy.stats
 
 from spso.problem import Problem
 from spso.spec import limits
@@ -30,23 +32,19 @@ def refusal(fun, **options):
     [
         ("y = x[0] if x[0] > 1 else 0", "np.where(condition, a, b)"),
         ("y = x[0] > 0 and x[1] > 0", "&, | and ~"),
-        ("y = sorted(x)[0]", "np.where"),
-        ("y = np.sort(x)[0]", "np.sort is not supported"),
-        ("y = np.median([x[0], x[1]])", "np.median is not supported"),
-        ("y = x.argmax()", "argmax is not supported"),
-        ("y = np.linalg.det(np.outer(x, x))", "np.linalg.det is not supported"),
         ("y = np.fft.fft(x)[0].real", "np.fft.fft is not supported"),
         ("y = np.subtract.reduce(x)", "np.subtract.reduce is not supported"),
         ("y = np.sum(x, where=x > 1)", "np.sum with where= is not supported"),
-        ("y = scipy.special.erf(x[0])", "erf is not supported"),
-        ("y = scipy.special.logsumexp(x)", "call of scipy cannot be traced"),
-        ("y = math.erf(x[0])", "math.erf is not supported"),
         ("y = x[x > 1].sum()", "np.where(mask, values, 0)"),
-        ("y = x[int(x[0])]", "np.floor"),
+        ("y = x[: int(x[0])].sum()", "the end of a slice cannot depend on x"),
+        ("y = x.argsort()[0]", "np.argsort is not supported"),
+        ("y = scipy.special.gamma(x[0])", "scipy.special.gamma is not supported"),
+        ("y = math.gamma(x[0])", "math.gamma is not supported"),
+        ("y = scipy.stats.norm.pdf(x[0])", "call of scipy's pdf cannot be traced"),
+        ("y = scipy.integrate.quad(np.sin, 0, x[0])[0]", "call of scipy's quad cannot be traced"),
+        ("y = np.sort(x[0] * np.arange(99))[0]", "at most 64 elements"),
         ("y = np.where(x > 0)[0].sum()", "np.where(condition, a, b)"),
-        ("y = abs(x[0] * 1j)", "complex numbers"),
         ("y = OUTER[0] = x[0]", "np.zeros(n)"),
-        ("y = x[0] * 1e-60 * 1e60", "change the units"),
         ("y = x[3]", "IndexError"),
         ("y = missing", "NameError"),
         ("y = math.log(-x[0])", "give an x0"),
@@ -65,7 +63,7 @@ def test_the_line_and_the_remedy_are_named(line, advice):
 def test_a_swallowed_refusal_still_counts():
     def fun(x):
         try:
-            return x[0] if x[0] > 0 else x[1]
+            return math.gamma(x[0])
         except Exception:
             return 1e10
 
@@ -78,10 +76,10 @@ def test_a_swallowed_refusal_still_counts():
         (lambda x: x - 1, "3 values, not one; for residuals r, return np.sum(r**2)"),
         (lambda x: None, "returned nothing"),
         (lambda x: (x[0], x), "returned a tuple"),
-        (lambda x: (x[0] * 1e-30) * (x[1] * 1e-30) * 1e30 * 1e30, "0 within float32's range"),
+        (lambda x: (x[0] * 1e-30) * (x[1] * 1e-30) * 1e30 * 1e30, "underflows"),
         (lambda x: "1", "returned a str"),
         (lambda x, y: y, "missing 1 required"),
-        (lambda x: np.sum(x[0] * np.arange(limits.ROWS + 1)), "8,192 elements"),
+        (lambda x: np.sum(x[0] * np.arange(limits.ROWS + 1)), "65,536 elements"),
     ],
 )
 def test_a_wrong_kind_of_function(fun, advice):
@@ -102,7 +100,7 @@ def test_a_graph_that_differs_from_the_function_is_refused():
 
     for fun in lambda x: x[0] + rng.random(), counts, tells_types_apart:
         assert "as traced" in refusal(fun)
-    assert "the violation is" in refusal(np.sum, constraints=tells_types_apart)
+    assert "constraint 1 is" in refusal(np.sum, constraints=tells_types_apart)
     assert "rows of a batch" in refusal(lambda x: x[:, 0] - x.mean(), vectorized=True)
 
 
@@ -117,7 +115,6 @@ def chaotic(x):
     "fun",
     [
         chaotic,
-        lambda x: np.sum(np.outer(x, np.linspace(-1e12, 1e12, 101))),
         lambda x: np.floor(np.sum(x[0] * np.full(100, 0.1)) / x[0]),
         lambda x: np.sum(x.astype(np.float32) ** 2),
         lambda x: np.exp(1e4 * x[0]) - np.exp(1e4 * x[1]),
@@ -133,14 +130,14 @@ def test_awkward_functions_are_not_refused(fun):
 
 def test_limits_on_size(monkeypatch):
     def loop(x):
-        y = x[0]
-        for _ in range(1500):
-            y = y * x[1] + 1
+        y, count = x[0], 0
+        while (count := count + 1) <= 1500:
+            y = y * (x[2] / 2) + 1
         return y
 
     assert len(Problem(loop, BOX).graph.nodes) > 3 * sys.getrecursionlimit()
     monkeypatch.setattr(limits, "OPERATIONS", 2999)
-    assert "3,000 operations, but the limit is 2,999" in refusal(loop)
+    assert "3,001 operations, but the limit is 2,999" in refusal(loop)
     monkeypatch.setattr(limits, "TRACED_STEPS", 1000)
     assert f"{loop.__code__.co_firstlineno + 3}: more than 1,000 steps" in refusal(loop)
 
@@ -161,7 +158,7 @@ def test_nothing_stays_patched():
     Problem(lambda x: np.sum(x), BOX)  # NumPy loads some submodules on first use
     before = state()
     Problem(lambda x: exp(x[0]) + root(max(x)) + np.array([x[0]]).sum(), BOX)
-    refusal(lambda x: exp(x[0]) if x[0] > 1 else 0)
+    refusal(lambda x: math.gamma(exp(x[0])))
     with pytest.raises(KeyboardInterrupt):
         Problem(interrupted, BOX)
     assert state() == before

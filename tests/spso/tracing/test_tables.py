@@ -26,6 +26,11 @@ def fit(fun=lambda x, t, y: np.sum(x[0] * t - y), rows=12, **options):
         lambda x, t, y: np.trapezoid(x[0] * y, t) + y[-1] * t[0],
         lambda x, t, y: np.sum((np.zeros_like(t) + x[1] * t)[2:-1] * y[3:]),
         lambda x, t, y: sum(x[0] * a - b for a, b in zip(t, y, strict=True)),
+        lambda x, t, y: np.sum(x[0] * t - y) / len(y) + x[1] / y.shape[0] * (t.size > 5),
+        lambda x, t, y: sum(i * v for i, v in enumerate(x[0] * t - y)),
+        lambda x, t, y: np.sum(x[0] * y) / len(t) + np.mean(np.concatenate([x[1] * t, x[0] - y])),
+        lambda x, t, y: np.linspace(0, x[0], len(y)) @ y + np.mean(t * x[1]),
+        lambda x, t, y: np.sum((x[0] * np.gradient(t, y.cumsum()) - np.median(y)) ** 2),
         lambda x, t, y: sum(x[0] * t * y) + max(t),
         lambda x, t, y: np.sum(np.outer(t, x) - y[:, None]),
     ],
@@ -38,13 +43,15 @@ def test_rows_may_change(fun, rows):
 @pytest.mark.parametrize(
     ("fun", "reason"),
     [
-        (lambda x, t, y: np.sum(x[0] * t - y) / len(y), r"test_tables.py:\d+ takes that length"),
-        (lambda x, t, y: np.sum(x[0] * t - y) * (t.size > 5), "takes that length"),
-        (lambda x, t, y: np.sum(x[0] * t - y) / y.shape[0], "takes that length"),
+        (
+            lambda x, t, y: np.sum((x[0] * t - y)[: len(y) // 2 * 2]),
+            r"tables.py:\d+ takes that len",
+        ),
+        (lambda x, t, y: np.sum(x[0] * t - y) if t.size > 5 else 0, "takes that length"),
+        (lambda x, t, y: np.sum(x[0] * t - y) / len(np.zeros(len(y))), "takes that length"),
         (lambda x, t, y: np.sum((x[0] * t - y)[:20]), "more than the lengths"),
         (lambda x, t, y: np.sum((x[0] * t - y)[-5:]), "more than the lengths"),
         (lambda x, t, y: np.sum((x[0] * t - y)[::2]), "more than the lengths"),
-        (lambda x, t, y: sum(i * v for i, v in enumerate(x[0] * t - y)), "more than the lengths"),
         (lambda x, t, y: np.arange(12) @ (x[0] * t - y), "cannot be traced with more rows"),
         (lambda x, t, y: x[0] * t[-1] - y[0], "one by one"),
     ],
@@ -57,15 +64,15 @@ def test_rows_that_shape_the_graph_may_not(fun, reason):
 
 
 def test_capacity():
-    assert [fit(rows=n).graph.fields[0].capacity for n in (12, 1000, 5000)] == [256, 2048, 8192]
+    assert [fit(rows=n).graph.fields[0].capacity for n in (12, 1000, 5000)] == [256, 2048, 16384]
     assert np.isfinite(fit(capacity=300).evaluate([X], table(300)))
     assert np.isfinite(fit(capacity=12).evaluate([X], table(5)))
     with pytest.raises(Error, match="room for 256; make the Problem with capacity=257"):
         fit().evaluate([X], table(257))
     with pytest.raises(Error, match="less than the 12 rows"):
         fit(capacity=11)
-    with pytest.raises(Error, match="limit is 8,192 rows"):
-        fit(rows=8193)
+    with pytest.raises(Error, match="limit is 65,536 rows"):
+        fit(rows=65537)
 
 
 def test_rows_that_are_read_must_exist():
@@ -119,22 +126,73 @@ def test_a_mask_is_data_too():
     assert problem.evaluate([[1]], {"use": [False, True, True]}) == 6
 
 
-def test_data_that_python_itself_needs_is_fixed():
-    def fun(x, count, y, scale):
-        return scale * sum(x[0] ** k for k in range(count)) + np.median(y)
+def powers(x, count, y, scale):
+    return scale * sum(x[0] ** k for k in range(count)) + np.median(y)
 
-    problem = Problem(fun, [(0, 1)], args=(3, [1, 7, 9], 1))
-    assert problem.evaluate([[2]], {"scale": 10, "count": 3}) == 77
-    for data in {"count": 4}, {"y": [1, 2, 3]}:
-        with pytest.raises(
-            Error, match=r"cannot change, since .*test_tables.py:\d+ needs its value"
-        ):
-            problem.evaluate([[2]], data)
+
+def test_an_argument_that_python_itself_needs_is_fixed():
+    problem = Problem(powers, [(0, 1)], args=(3, [1, 7, 9], 1))
+    assert problem.evaluate([[2]], {"scale": 10, "count": 3, "y": [1, 2, 3]}) == 72
+    with pytest.raises(Error, match=r"cannot change, since .*tables.py:\d+ needs its value"):
+        problem.evaluate([[2]], {"count": 4})
+
+
+def test_data_never_becomes_a_constant():
+    with pytest.raises(Error, match=r"tables.py:\d+: 'count' is run-time data, .* give it in args"):
+        Problem(powers, [(0, 1)], data={"count": 3, "y": [1, 7, 9], "scale": 1})
+
+
+def test_placeholders_too_short_to_be_read_do_not_pass_for_any_rows():
+    problem = Problem(lambda x, y: np.sum(np.diff(x[0] * y, 2)), [(0, 1)], data={"y": [0.0, 0.0]})
+    with pytest.raises(Error, match="keep that shape"):
+        problem.evaluate([[1]], {"y": [0, 0, 1, 0, 0]})
+
+
+def test_rows_too_few_for_the_same_function_are_refused():
+    def smoothed(x, y):
+        return np.sum(np.convolve(x[0] * y, np.arange(6.0), "valid"))
+
+    problem = Problem(smoothed, [(0, 1)], data={"y": np.ones(20)})
+    with pytest.raises(Error, match="needs at least"):
+        problem.evaluate([[1]], {"y": np.ones(4)})
+
+
+def test_a_mask_of_data_may_change_while_it_keeps_as_many():
+    problem = Problem(lambda x, y: np.sum(x[0] * y[y > 0]), [(0, 1)], data={"y": [1, -2, 3, 4]})
+    assert problem.evaluate([[1]], {"y": [5, 6, -7, 8]}) == 19
+    with pytest.raises(Error, match="gives 2 values, but the objective was traced for 3"):
+        problem.evaluate([[1]], {"y": [5, -6, -7, 8]})
+
+
+@pytest.mark.parametrize(
+    "elapsed", [lambda t: t - t[0], lambda t: t - t.mean(), lambda t: np.diff(t, prepend=t[0])]
+)
+def test_what_depends_on_data_alone_is_worked_out_in_float64(elapsed):
+    stamps = {"t": 1.7e18 + 2.5e8 * np.arange(9) ** 2}
+    problem = Problem(lambda x, t: x[0] * np.max(x[0] * elapsed(t)), [(0, 1)], data=stamps)
+    for t in stamps["t"], 1.8e18 + 1e9 * np.arange(30):
+        assert problem.evaluate([[1]], {"t": t}) == pytest.approx(elapsed(t).max(), 1e-6)
+
+
+def test_without_precompute_the_chip_gets_the_data_as_it_is():
+    def fun(x, t):
+        return np.sum(x[0] * (t - t[0]))
+
+    problem = Problem(fun, [(0, 1)], data={"t": [1, 2, 4]}, precompute=False)
+    assert [field.name for field in problem.graph.fields] == ["t"]
+    assert problem.evaluate([[2]], {"t": [1, 3]}) == 4
+    with pytest.raises(Error, match=r"np\.median of values"):
+        Problem(lambda x, t: x[0] * np.median(t), [(0, 1)], data={"t": [1, 2, 4]}, precompute=False)
 
 
 @pytest.mark.parametrize(
     ("y", "advice"),
-    [([], "empty"), (["1", "a"], "real numbers"), ([1, None], "missing"), ([1e50], "its units")],
+    [
+        ([], "empty"),
+        (["1", "a"], "real numbers"),
+        ([1, None], "missing"),
+        ([1e50] * 12, "its units"),
+    ],
 )
 def test_bad_values(y, advice):
     with pytest.raises(Error, match=advice):

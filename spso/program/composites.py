@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
 
+from spso.program.values import Value, apply, equal, look_up, scaled_down, where
 from spso.spec.operations import Kind, Op
-from spso.tracing.values import Value, apply, equal, scaled_down, where
 
 sqrt, exp, log = partial(apply, Op.SQRT), partial(apply, Op.EXP), partial(apply, Op.LOG)
 sin, cos, arctan = partial(apply, Op.SIN), partial(apply, Op.COS), partial(apply, Op.ARCTAN)
@@ -19,6 +20,12 @@ _LONGEST_PRODUCT = 64  # the highest power that is multiplied out
 _LARGEST_QUOTIENT = 2.0**22  # beyond it, a remainder would be mostly rounding error
 _TANH = -0.33333141, 0.13325822, -0.053042205, 0.017235477  # fitted on [-1/2, 1/2]
 _SINH = 1 / 6, 1 / 120, 1 / 5040, 1 / 362880
+# Least-squares fits at Chebyshev nodes, lowest order first. Below `_ERF_SPLIT`, the first is
+# `erf(x)/x - 1` in `x**2`. Above, the second is `erfc(x) * exp(x**2) / t` in `t = 2/(2 + x)`.
+_ERF_SPLIT = 0.75
+_ERF = 0.128379166, -0.376126197, 0.112833898, -0.0268352749, 0.00511565724, -0.000675878799
+_ERFC = 0.282112564, 0.281737966, 0.249602985, 0.16647668, 0.0940688188, 0.0311096787
+_ERFC += -0.18347353, 0.0786908324
 
 
 def isnan(x: Value) -> Value:
@@ -27,11 +34,44 @@ def isnan(x: Value) -> Value:
 
 def _odd_series(x: Value, coefficients: Sequence[float]) -> Value:
     """`x + c0 x**3 + c1 x**5 + ...`"""
-    square = x * x
-    tail = square * coefficients[-1]
-    for coefficient in coefficients[-2::-1]:
-        tail = square * (tail + coefficient)
-    return x + x * tail
+    return x + x * _polynomial(x * x, (0, *coefficients))
+
+
+def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    """`c0 + c1 x + c2 x**2 + ...`"""
+    total = x * coefficients[-1]
+    for coefficient in coefficients[-2:0:-1]:
+        total = x * (total + coefficient)
+    return total + coefficients[0]
+
+
+def _exact_power(base: float, exponent: Value) -> Value:
+    """`base**exponent` for a whole exponent, correctly rounded; NaN beyond float32's range."""
+    lowest, highest = sorted(bits / math.log2(base) for bits in (-149, 127.99))
+    exponents = np.arange(math.ceil(lowest), math.floor(highest) + 1)
+    table = Value.constant(exponent.builder, [float(Fraction(base) ** int(n)) for n in exponents])
+    return look_up(table, exponent - float(exponents[0]))
+
+
+def _power_of(base: float, exponent: Value) -> Value:
+    exact = _exact_power(base, exponent)
+    is_tabled = equal(floor(exponent), exponent) & isfinite(exact)
+    return where(is_tabled, exact, exp(exponent * math.log(base)))
+
+
+def _logarithm(base: float, x: Value) -> Value:
+    rough = log(x) * (1 / math.log(base))
+    return where(equal(_exact_power(base, rint(rough)), x), rint(rough), rough)
+
+
+def exact_power(base: Value, exponent: Value) -> Value:
+    """`power`, and exact too where a power of two that is not constant has a whole exponent."""
+    if base.exact is not None or exponent.exact is not None:
+        return power(base, exponent)
+    bits = rint(log(base) * (1 / math.log(2)))
+    exact = _exact_power(2, bits * exponent)
+    is_tabled = equal(_exact_power(2, bits), base) & equal(floor(exponent), exponent)
+    return where(is_tabled & isfinite(exact), exact, power(base, exponent))
 
 
 def _whole_power(base: Value, exponent: int) -> Value:
@@ -53,6 +93,8 @@ def power(base: Value, exponent: Value) -> Value:
         return result if fixed > 0 else 1 / result
     if fixed is not None and math.isfinite(fixed) and not fixed.is_integer():
         return exp(exponent * log(base))
+    if (number := base.number) and number > 0 and max(number, 1 / number) in range(2, 2**16):
+        return _power_of(number, exponent)
     if base.exact is not None and np.all((base.exact > 0) & (base.exact != 1)):
         return exp(exponent * log(base))
     whole = equal(floor(exponent), exponent)
@@ -148,6 +190,22 @@ def logaddexp(a: Value, b: Value) -> Value:
     return maximum(a, b) + log1p(exp(-abs(where(equal(a, b), 0, a - b))))
 
 
+def _error_functions(x: Value) -> tuple[Value, Value]:
+    """`erf(x)` where `|x|` is small, and `erfc(|x|)` where it is not."""
+    t = 2 / (2 + abs(x))
+    return x + x * _polynomial(x * x, _ERF), t * _polynomial(t, _ERFC) * exp(-(x * x))
+
+
+def erf(x: Value) -> Value:
+    near, far = _error_functions(x)
+    return where(abs(x) < _ERF_SPLIT, near, copysign(1 - far, x))
+
+
+def erfc(x: Value) -> Value:
+    near, far = _error_functions(x)
+    return where(abs(x) < _ERF_SPLIT, 1 - near, where(x < 0, 2 - far, far))
+
+
 TESTS: dict[str, Callable[..., Value]] = {
     **{op.value: partial(apply, op) for op in Op if op.result is Kind.TRUTH},
     "greater": lambda a, b: a > b,
@@ -179,12 +237,14 @@ ELEMENTWISE: dict[str, Callable[..., Value]] = {
     "floor_divide": lambda a, b: _quotient_and_remainder(a, b)[0],
     "remainder": lambda a, b: _quotient_and_remainder(a, b)[1],
     "fmod": lambda a, b: copysign(_quotient_and_remainder(abs(a), abs(b))[1], a),
-    "exp2": lambda x: exp(x * math.log(2)),
+    "exp2": partial(_power_of, 2),
     "expm1": expm1,
-    "log2": lambda x: log(x) * (1 / math.log(2)),
-    "log10": lambda x: log(x) * (1 / math.log(10)),
+    "log2": partial(_logarithm, 2),
+    "log10": partial(_logarithm, 10),
     "log1p": log1p,
     "logaddexp": logaddexp,
+    "erf": erf,
+    "erfc": erfc,
     "tan": lambda x: sin(x) / cos(x),
     "arcsin": lambda x: arctan(x / sqrt((1 - x) * (1 + x))),
     "arccos": lambda x: 2 * arctan(sqrt((1 - x) / (1 + x))),

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from spso.spec.binary32 import to_words
-from spso.spec.graph import Apply, Constant, GraphBuilder, Node, kind
+from spso.spec.graph import Apply, Constant, GraphBuilder, Lookup, Node, kind
 from spso.spec.operations import Kind, Op
 
 Operand = Union["Value", float]
@@ -152,6 +152,12 @@ def where(condition: Value, then: Operand, otherwise: Operand) -> Value:
 
 def equal(a: Operand, b: Operand) -> Value:
     return apply(Op.EQUAL, a, b)
+
+
+def look_up(table: Value, index: Value) -> Value:
+    """`table[int(index)]`, and NaN outside the table."""
+    node = Lookup(table.place, index.place, index.node.extent)
+    return Value(table.builder, table.builder.add(node))
 
 
 def scaled_down(dividend: Value, divisor: Value) -> Value:

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from spso.bounds import numbers
 from spso.support.errors import Error
-from spso.tracing.array import Traced, call, is_truth
+from spso.tracing.array import Traced, array, call, has_labels, kind_of
 from spso.tracing.blame import defined, mistake
 
 _EQUALITY = (
@@ -54,21 +55,23 @@ class Constraint:
     def excesses(self, result: Any) -> Iterator[Any]:
         """Arrays that are positive where a limit is passed."""
         parts = result if isinstance(result, list | tuple) else [result]
-        if any(part is None or is_truth(part) for part in parts):
+        if any(part is None or kind_of(part) == "b" for part in parts):
             advice = "return a number that is <= 0 where it is met, such as a - b for a <= b"
             raise mistake(
                 f"a constraint returned None or a truth; {advice}", defined(self.function)
             )
         if np.size(self.lower) > 1 or np.size(self.upper) > 1:
             parts = [call(np.hstack, parts)]
-        for values in (call(np.ravel, part) for part in parts):
+        for values in (_flat(part) for part in parts):
             for limit, sign in (self.upper, 1), (self.lower, -1):
                 limit = np.broadcast_to(np.ravel(limit), _elements(values))
                 if (finite := np.isfinite(limit)).any():
-                    yield sign * (values[finite] - limit[finite])
+                    yield sign * (
+                        values - limit if finite.all() else values[finite] - limit[finite]
+                    )
 
 
-class Objective:
+class UserFunction:
     """`values` holds the numbers among `args` and `data`, by name."""
 
     def __init__(
@@ -90,28 +93,53 @@ class Objective:
             raise Error(f"{twice[0]!r} is given in both args and data; give it once")
         self.values = {name: value for name, value in self.args.items() if _is_numeric(value)}
         self.values |= data
+        for name, value in data.items():
+            if not (_is_plain(value) or isinstance(value, range)):
+                advice = "give each column by a name of its own, or np.asarray of it"
+                kind = f"a {type(value).__name__}, whose meaning a chip cannot keep"
+                raise Error(f"the data {name!r} is {kind}; {advice}")
         plain = [constraint.function for constraint in self.constraints if constraint.plain]
         for name in data:
             if not any(_takes(function, name) for function in (fun, *plain)):
                 advice = f"add it, as in def f(x, {name}), or take it out of data"
                 raise mistake(f"the objective has no parameter {name!r}; {advice}", defined(fun))
 
-    def real(self, name: str) -> Any:
-        """A value as the real function gets it: a copy, since it may be written to."""
+    def real(self, name: str, values: Any = None) -> Any:
+        """A value, or other `values` in its place, as the real function gets it: always a copy."""
         value = self.values[name]
-        as_given = np.isscalar(value) or (name in self.args and isinstance(value, list | tuple))
-        return copy.deepcopy(value) if as_given else np.array(value)[()]
+        if values is None:
+            is_list = name in self.args and isinstance(value, list | tuple)
+            as_given = np.isscalar(value) or is_list or has_labels(value)
+            return copy.deepcopy(value) if as_given else np.array(value)[()]
+        kind = kind_of(value)
+        is_narrower = kind == "b" or (kind == "i" and np.array_equal(values, np.rint(values)))
+        values = np.array(values, np.asarray(value).dtype if is_narrower else None)
+        if has_labels(value):
+            return type(value)(values, index=self.labels(name, len(values)))
+        return values.item() if type(value) in (bool, int, float, complex) else values[()]
+
+    def labels(self, name: str, rows: int) -> Any:
+        """The index of a pandas Series with so many rows; None for any other value."""
+        value = self.values[name]
+        if not has_labels(value):
+            return None
+        return value.index if rows == len(value) else type(value)(np.zeros(rows)).index
 
     @property
     def functions(self) -> list[Any]:
         return [self.fun, *self.args.values(), *(c.function for c in self.constraints)]
 
-    def __call__(self, x: Any, values: Mapping[str, Any], company: Any = None) -> dict[str, Any]:
-        """The graph's outputs at `x`. A vectorized function gets the point `company` too."""
+    def __call__(
+        self, x: Any, values: Mapping[str, Any], company: Any = None, invoke: Any = operator.call
+    ) -> dict[str, Any]:
+        """The graph's outputs at `x`. A vectorized function gets the point `company` too.
+
+        The largest violation hides the others, so each constraint has outputs of its own as well.
+        """
         batch = x[None] if company is None else np.stack([x, company])
         args = [values.get(name, value) for name, value in self.args.items()]
         keywords = {k: v for k, v in values.items() if k not in self.args and _takes(self.fun, k)}
-        value = self.fun((batch if self.vectorized else x).copy(), *args, **keywords)
+        value = invoke(self.fun, (batch if self.vectorized else x).copy(), *args, **keywords)
         value = self._first(value, _elements(batch[:, 0]) if self.vectorized else 1)
         outputs = {"value": -1 * value if self.maximize else value}
         for constraint in self.constraints:
@@ -121,14 +149,23 @@ class Objective:
             }
             point = x[None] if plain and self.vectorized else x
             worst = outputs.get("violation", 0.0)
-            for excess in constraint.excesses(function(point.copy(), *constraint.args, **named)):
-                worst = call(np.maximum, worst, call(np.max, excess))
+            for excess in constraint.excesses(
+                invoke(function, point.copy(), *constraint.args, **named)
+            ):
+                name = f"constraint {1 + sum(key.startswith('constraint') for key in outputs)}"
+                outputs[name], outputs[f"sum of {name}"] = (
+                    call(np.max, excess),
+                    call(np.sum, excess),
+                )
+                worst = call(np.maximum, worst, outputs[name])
             outputs["violation"] = worst
         return outputs
 
     def _first(self, result: Any, expected: int) -> Any:
-        values = call(np.ravel, None if isinstance(result, tuple) and result[1:] else result)
+        values = _flat(None if isinstance(result, tuple) and result[1:] else result)
         where = defined(self.fun)
+        if isinstance(values, Traced) and values.kind == "c":
+            raise mistake("the objective returned a complex number; take its abs() or .real", where)
         if values.dtype.kind not in "biufc":
             got = "nothing" if result is None else f"a {type(result).__name__}"
             raise mistake(f"the objective returned {got}; return a number", where)
@@ -139,17 +176,28 @@ class Objective:
         return values[0] if isinstance(values, Traced) else values[0] * 1.0
 
 
+def _flat(values: Any) -> Any:
+    return call(np.ravel, array(values) if isinstance(values, Traced) else values)
+
+
 def _elements(vector: Any) -> int:
     """Its length, without the trace taking the graph to depend on that."""
     return len(vector.cells if isinstance(vector, Traced) else vector)
 
 
+def _is_plain(value: Any) -> bool:
+    """Whether it is values and nothing more, unlike a named tuple or a data frame; or a Series."""
+    is_array = type(value) in (np.ndarray, np.memmap, list, tuple) or np.ma.isMaskedArray(value)
+    return (
+        np.isscalar(value) or value is None or is_array or (has_labels(value) and value.ndim == 1)
+    )
+
+
 def _is_numeric(value: Any) -> bool:
-    """Whether it is numbers and nothing more, unlike a named tuple, a data frame or a flag."""
-    is_series = hasattr(value, "to_numpy") and np.ndim(value) == 1
+    """Whether one of `args` can be run-time data. A flag is a constant."""
     try:
-        plain = np.isscalar(value) or type(value) in (np.ndarray, list, tuple) or is_series
-        return plain and np.asarray(value).dtype.kind in "iuf" and np.size(value) > 0
+        is_plain = _is_plain(value) and not np.ma.isMaskedArray(value)
+        return is_plain and np.asarray(value).dtype.kind in "iufc" and np.size(value) > 0
     except (TypeError, ValueError):
         return False
 
