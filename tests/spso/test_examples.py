@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import spso
+from tests.support import jobs
 from tests.support.cases import ROOT, example
 
 
@@ -43,3 +44,23 @@ def test_the_solar_cell_example_reads_the_published_curve():
 
 def test_differential_evolution_finds_the_valleys_end():
     assert run("own_method")["result"].x == pytest.approx([1, 1, 1], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["battery", "cart_pole", "scan_match", "impedance"])
+def test_a_model_in_the_loop_reaches_its_optimum(name):
+    job = getattr(jobs, name)
+    keywords, (least, allowed) = job(), jobs.OPTIMA[job]
+    found = keywords["fun"](run(name)["result"].x.astype(float), **keywords["data"])
+    assert least - allowed <= found <= least + allowed
+
+
+def test_a_log_may_be_shorter_than_the_one_that_the_core_was_made_for():
+    design = spso.Design(example("battery")["problem"], particles=4, iterations=2)
+    shorter = jobs.battery(rows=900, seed=1)
+    result = design.simulate(data=shorter["data"])
+    assert result.fun == pytest.approx(shorter["fun"](result.x, **shorter["data"]), rel=1e-4)
+
+
+def test_the_length_of_a_loop_costs_no_operations():
+    sizes = {len(spso.Problem(**jobs.limited_loop(steps)).graph.nodes) for steps in (30, 3000)}
+    assert len(sizes) == 1
