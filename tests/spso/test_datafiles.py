@@ -173,7 +173,7 @@ def test_numbered_columns_make_a_matrix(read):
 
 def test_a_length_that_is_a_constant_cannot_change(read):
     problem = spso.Problem(lambda x, y: np.sum(x[0] - y[::2]), [(0, 1)], data={"y": [1, 2, 3]})
-    with pytest.raises(spso.Error, match="takes its elements one by one|depends on that number"):
+    with pytest.raises(spso.Error, match=r"takes its elements one by one|depends on that number"):
         read("y\n1\n2\n", problem)
 
 

@@ -55,7 +55,8 @@ def test_data_becomes_the_designs_own(tmp_path):
         ("import spso\nspso.Problem(sum, [(1, 0)])", r"bad\.py:2: bounds\[0\]"),
         ("import spso\nspso.Problem(sum, bonds=1)", r"bad\.py:2: a Problem .*'bonds'; .* bounds"),
         (
-            "import spso\ndef f(x):\n    while x[0] > 0: x = x - 1\n    return x[0]\nspso.Problem(f, [(-1, 1)])",
+            "import spso\ndef f(x):\n    while x[0] > 0: x = x - 1\n    return x[0]\n"
+            "spso.Problem(f, [(-1, 1)])",
             r"^[^:]*bad\.py:3: .*while",
         ),
         ("import spso\np = spso.Problem(sum, [(0, 1)])", "add the line `problem = p`"),
