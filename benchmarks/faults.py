@@ -12,9 +12,9 @@ Only the test files that run a fault's line are tried on it, the likeliest first
 import hashlib
 import json
 import os
+import re
 import shutil
 import sys
-import time
 import tomllib
 from collections import Counter
 from pathlib import Path
@@ -27,6 +27,7 @@ from coverage import CoverageData
 from benchmarks.mutations import Fault, faults
 from spso.support.files import replacing
 from spso.support.processes import ToolError, run
+from spso.support.progress import task
 
 ROOT = Path(__file__).parents[1]
 PYTEST = "-m", "pytest", "-n0", "-x", "-q", "-p", "no:cacheprovider"
@@ -40,12 +41,12 @@ class Workshop:
 
     def __init__(self, folder: Path) -> None:
         self.root, self._file = folder.resolve() / "source", folder / "results.json"
+        self.sound = folder / "sound"  # hdl/ and golden/ without a fault
         if not self._file.exists():
             ignored = shutil.ignore_patterns(".*", "__pycache__", folder.name)
             shutil.copytree(ROOT, self.root, symlinks=True, ignore=ignored, dirs_exist_ok=True)
             for name in "hdl", "golden":
-                shutil.copytree(self.root / name, folder / "sound" / name, dirs_exist_ok=True)
-        self.sound = folder / "sound"
+                shutil.copytree(self.root / name, self.sound / name, dirs_exist_ok=True)
         for sound, name in (self.sound, "hdl"), (self.sound, "golden"), (ROOT, "tests"):
             shutil.rmtree(self.root / name)
             shutil.copytree(sound / name, self.root / name, ignore=shutil.ignore_patterns("*.pyc"))
@@ -59,68 +60,66 @@ class Workshop:
         if self._file.exists():
             self.known = json.loads(self._file.read_text())
 
+    def survey(self) -> None:
+        """Finds how long each test file takes without a fault, and which lines it runs."""
+        new = sorted(self.tests - self.known["runs"].keys())
+        with task("Running the tests without a fault", len(new)) as advance:
+            for test in new:
+                start, name = os.times().children_user, test.split()[0]
+                if self._fails("-m", "coverage", "run", "--include=hdl/*,golden/*", *PYTEST, name):
+                    raise click.ClickException(f"{name} fails without a fault")
+                (data := CoverageData(self.root / ".coverage")).read()
+                files = data.measured_files()
+                self.known["runs"][test] = {
+                    "seconds": os.times().children_user - start,
+                    "lines": {os.path.relpath(f, self.root): data.lines(f) for f in files},
+                }
+                self._save()
+                advance()
+
     def catcher(self, fault: Fault) -> str | None:
         """The first test file that fails with this fault."""
         record = {"path": fault.path, "passed": [], "catcher": None}
         record = self.known["faults"].setdefault(f"{fault.start} {fault}", record)
-        for test in sorted(self.tests - set(record["passed"]), key=self._unlikeliness(fault)):
-            if record["catcher"]:
-                break
-            sound_run = self._sound_run(test)
-            reached = set(fault.statement) & set(sound_run["lines"].get(fault.path, []))
-            if reached and self._fails(test, fault, sound_run["seconds"]):
-                record["catcher"] = test
-            else:
-                record["passed"].append(test)
-            with replacing(self._file) as draft:
-                draft.write_text(json.dumps(self.known))
-        return record["catcher"]
-
-    def _unlikeliness(self, fault: Fault) -> Any:
-        """First the files that caught faults nearby, then those named alike, then the quick."""
-        words = set(Path(fault.path).with_suffix("").parts)
-        catches = Counter[str]()
-        for other in self.known["faults"].values():
-            if Path(other["path"]).parent == Path(fault.path).parent:
-                catches[other["catcher"]] += 1 + 2 * (other["path"] == fault.path)
-
-        def rank(test: str) -> tuple[int, float, str]:
-            likeness = len(words & set(test.partition(".")[0].replace("test_", "").split("/")))
-            seconds = self.known["runs"].get(test, {}).get("seconds", 30)
-            return -catches[test] - likeness, seconds, test
-
-        return rank
-
-    def _sound_run(self, test: str) -> dict[str, Any]:
-        """How long a test file takes without a fault, and which lines it runs."""
-        if test not in self.known["runs"]:
-            start, name = time.monotonic(), test.split()[0]
-            include = "--include=hdl/*,golden/*"
-            try:
-                self._python("-m", "coverage", "run", include, *PYTEST, name)
-            except ToolError as error:
-                if NO_TESTS not in str(error):
-                    raise click.ClickException(f"{name} fails without a fault: {error}") from None
-            (data := CoverageData(self.root / ".coverage")).read()
-            lines = {os.path.relpath(f, self.root): data.lines(f) for f in data.measured_files()}
-            self.known["runs"][test] = {"seconds": time.monotonic() - start, "lines": lines}
-        return self.known["runs"][test]
-
-    def _fails(self, test: str, fault: Fault, seconds: float) -> bool:
         path, source = self.root / fault.path, (self.sound / fault.path).read_bytes()
         path.write_bytes(fault.planted(source))
+        for test in self._candidates(fault):
+            if not record["catcher"] and test not in record["passed"]:
+                limit = GRACE_SECONDS + SLOWDOWN * self.known["runs"][test]["seconds"]
+                if self._fails(*PYTEST, test.split()[0], seconds=limit):
+                    record["catcher"] = test
+                else:
+                    record["passed"].append(test)
+                self._save()
+        path.write_bytes(source)
+        return record["catcher"]
+
+    def _candidates(self, fault: Fault) -> list[str]:
+        """The files that run its line, by their time for each chance of catching it."""
+        runs, words = self.known["runs"], set(Path(fault.path).with_suffix("").parts)
+        chances = Counter(self.tests)
+        for other in self.known["faults"].values():
+            if Path(other["path"]).parent == Path(fault.path).parent:
+                chances[other["catcher"]] += 4 if other["path"] == fault.path else 2
+        for test in self.tests:
+            chances[test] += 2 * len(words & set(re.split(r"/test_|[/.]", test)))
+        lines = set(fault.statement)
+        reaching = [t for t in self.tests if lines & set(runs[t]["lines"].get(fault.path, []))]
+        return sorted(reaching, key=lambda test: (runs[test]["seconds"] / chances[test], test))
+
+    def _fails(self, *arguments: str, seconds: float = 0) -> bool:
+        """Whether Python fails on these in the copy, or outlasts `seconds` if that is not 0."""
+        limit = "timeout", "--signal=INT", "--kill-after=10", str(seconds)
+        env = os.environ | {"PYTHONPATH": str(self.root), "PYTHONDONTWRITEBYTECODE": "1"}
         try:
-            self._python(*PYTEST, test.split()[0], seconds=GRACE_SECONDS + SLOWDOWN * seconds)
+            run([*limit, sys.executable, *arguments], cwd=self.root, env=env)
         except ToolError as error:
             return NO_TESTS not in str(error)
-        finally:
-            path.write_bytes(source)
         return False
 
-    def _python(self, *arguments: str, seconds: float = 0) -> None:
-        limit = "timeout", "--signal=INT", "--kill-after=10", str(seconds)
-        env = os.environ | {"PYTHONPATH": str(self.root)}
-        run([*limit, sys.executable, *arguments], cwd=self.root, env=env)
+    def _save(self) -> None:
+        with replacing(self._file) as draft:
+            draft.write_text(json.dumps(self.known))
 
 
 @click.command(help=__doc__)
@@ -129,6 +128,7 @@ class Workshop:
 @click.option("--seed", default=0)
 def main(work: Path, count: int, seed: int) -> None:
     workshop = Workshop(work)
+    workshop.survey()
     paths = sorted(workshop.sound.rglob("*.py"))
     possible = [fault for path in paths for fault in faults(workshop.sound, path)]
     harmless = tomllib.loads(Path(__file__).with_name("harmless_faults.toml").read_text("utf-8"))
