@@ -39,7 +39,7 @@ GRACE_SECONDS, SLOWDOWN = 300, 20
 class Workshop:
     """A copy of the project, and what is known of its test files and faults."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, within: str) -> None:
         self.root, self._file = folder.resolve() / "source", folder / "results.json"
         self.sound = folder / "sound"  # hdl/ and golden/ without a fault
         if not self._file.exists():
@@ -52,11 +52,12 @@ class Workshop:
             shutil.copytree(sound / name, self.root / name, ignore=shutil.ignore_patterns("*.pyc"))
 
         # A test file is known by its name and its text, so that a changed one is tried again.
-        self.tests = {
+        every_test = {
             f"{path.relative_to(self.root)} {hashlib.sha256(path.read_bytes()).hexdigest()[:8]}"
             for path in self.root.glob("tests/**/test_*.py")
         }
-        self.known: dict[str, Any] = {"first tests": sorted(self.tests), "runs": {}, "faults": {}}
+        self.tests = {test for test in every_test if test.startswith(f"tests/{within}")}
+        self.known: dict[str, Any] = {"first tests": sorted(every_test), "runs": {}, "faults": {}}
         if self._file.exists():
             self.known = json.loads(self._file.read_text())
 
@@ -126,10 +127,11 @@ class Workshop:
 @click.argument("work", type=click.Path(path_type=Path))
 @click.option("--count", default=100, help="Faults; a smaller number gives the first of them.")
 @click.option("--seed", default=0)
-def main(work: Path, count: int, seed: int) -> None:
-    workshop = Workshop(work)
+@click.option("--within", default="", help="Only this folder, such as golden, and its own tests.")
+def main(work: Path, count: int, seed: int, within: str) -> None:
+    workshop = Workshop(work, within)
     workshop.survey()
-    paths = sorted(workshop.sound.rglob("*.py"))
+    paths = sorted((workshop.sound / within).rglob("*.py"))
     possible = [fault for path in paths for fault in faults(workshop.sound, path)]
     harmless = tomllib.loads(Path(__file__).with_name("harmless_faults.toml").read_text("utf-8"))
 

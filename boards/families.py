@@ -148,8 +148,9 @@ GOWIN = Family(
     allowances=(
         Allowance("LUT4", r"I\d", "F", 0.37),  # those that nextpnr itself puts before flip-flops
         Allowance("RAM16SDP4", r"DI\[\d\]", SETUP, 0.04),
-        Allowance("DP(X9)?B?", r"ADB\d+", SETUP, 0.04),
-        Allowance("DP(X9)?B?", "CLKB", r"DOB\d+", 2.26),
+        Allowance("S?DP|SP", r"ADB\d+", SETUP, 0.04),  # a wide single port takes both
+        Allowance("S?DP|SP", "(O?CE|WRE|RESET)B", SETUP, 0.44),
+        Allowance("DP", "CLKB", r"DOB\d+", 2.26),
         Allowance("MULT(9X9|18X18)", r"[AB](\d+|SIGN)", r"DOUT\d+", 5),
     ),
     derating=1.2,  # the author of nextpnr's model found it that much faster than Gowin's

@@ -6,6 +6,7 @@ from functools import cache
 from importlib.resources import files
 from itertools import pairwise
 
+import numpy as np
 import pytest
 from amaranth import Cat, ClockSignal, Instance, Signal
 
@@ -14,6 +15,9 @@ from spso.boards.catalog import board
 from spso.boards.flow import DELAYS, Flow
 from spso.boards.report import Report
 from spso.boards.timing import SETUP, Allowance, longest_path
+from spso.hdl.primitives.logic import registered
+from spso.hdl.primitives.ram import Ram
+from spso.spec.machine import Depth
 from spso.support.errors import CheckError
 from tests.support.small_top import SmallTop
 
@@ -83,6 +87,27 @@ def test_the_ecpix5_holds_with_the_block_ram_of_speed_grade_8():
     clock, output, *_ = report("ecpix5-45f").longest_path
     assert (clock.port, output.port[:3]) == ("CLKB", "DOB") and output.arrival_ns >= grade_8
     assert report("ecpix5-45f").fmax_mhz < 1000 / (report("ecpix5-45f").routers_period_ns + 2)
+
+
+class EveryRam(SmallTop):
+    """Tables of the shapes that designs have, with a writer and without."""
+
+    def stir(self, m, word):
+        for number, (width, words) in enumerate([(32, 16), (32, 512), (36, 256), (8, 2048)] * 2):
+            init = np.random.default_rng(number).integers(2**width, size=words).tolist()
+            ram = Ram(m, f"ram{number}", width, words, Depth.MEDIUM, init)
+            if number < 4:
+                ram.write(word[0], word[1:], Cat(word, ~word, word)[:width])
+            read = ram.read(word[::-1], en=word[1] | word[2] if number % 2 else 1)
+            word = registered(m, word ^ read[:16] ^ read[16:32] ^ read.xor())[:16]
+        return word
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["ulx3s-25f", "icebreaker", "tang-primer-20k"])
+def test_every_shape_of_ram_is_timed(name):
+    routed = Report(Flow(EveryRam(), board(name)))
+    assert routed.size.brams >= 6 and routed.fmax_mhz > 20
 
 
 class LutChain(SmallTop):
