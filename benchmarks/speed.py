@@ -30,7 +30,7 @@ _PSO = {"method": "pso", "particles": 32, "swarms": 15, "parts": "auto"}
 _HYBRID = {"particles": 32, "swarms": 12, "parts": "auto"}
 DESIGNS: dict[str, tuple[Any, dict[str, Any]]] = {
     "paper": ("paper", {}),
-    "solar-cell": (SOLAR_CELL, {"parts": "auto"}),
+    "solar-cell": (SOLAR_CELL, {"parts": 4}),
     "rastrigin-32": ("rastrigin", {"particles": 32, "parts": 4}),
     "rosenbrock-256": (EXAMPLES / "rosenbrock.py", {}),
     "rastrigin-pso": ("rastrigin", _PSO),

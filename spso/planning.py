@@ -156,7 +156,7 @@ class _Planner:
         return self._best(chain.from_iterable(found), _NEGLIGIBLE_SLOWDOWN)
 
     def with_parts(self, parts: int) -> Choice | None:
-        """A plain machine, which trades some speed for size, unless a tuned one beats it in speed.
+        """A plain machine, which trades some speed for size, unless a tuned one is as fast.
 
         Each part has one copy of the objective.
         """
@@ -175,9 +175,9 @@ class _Planner:
     def smallest(self, parts: int) -> Choice:
         machines = (replace(m, fold=max(FOLDS), traceable=False) for m in self._machines(parts))
         choices = [self._choice(machine) for machine in machines]
-        return self._preferred(
-            [c for c in choices if not self._lacking(c.size)], _MOST_SLOWDOWN
-        ) or min(choices, key=lambda choice: max(choice.load, choice.size.luts / self.luts))
+        fitting = [choice for choice in choices if not self._lacking(choice.size)]
+        nearest = min(choices, key=lambda choice: max(choice.load, choice.size.luts / self.luts))
+        return self._preferred(fitting, _MOST_SLOWDOWN) or nearest
 
     def _best(
         self, candidates: Iterable[Candidate], slowdown: float, ceiling: float = inf
@@ -221,12 +221,8 @@ class _Planner:
 
     def _candidates(self, base: Machine) -> Candidates:
         graph, capacity = self.search.graph, self.board.capacity
-        luts = min(capacity.luts, self.luts)
-        return Candidates(
-            base,
-            self.defaults.rows(graph) if graph else {},
-            replace(capacity, luts=luts),
-        )
+        room = replace(capacity, luts=min(capacity.luts, self.luts))
+        return Candidates(base, self.defaults.rows(graph) if graph else {}, room)
 
     def _choice(self, machine: Machine) -> Choice:
         return Choice(machine, self.defaults, self.board)

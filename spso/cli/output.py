@@ -74,8 +74,8 @@ class Output:
         ]
         traits += [f"operators shared over {machine.fold} clocks"] * (machine.fold > 1)
         if machine.loop_copies:
-            shared = f", shared over {machine.loop_fold} clocks" * (machine.loop_fold > 1)
-            traits.append(f"its loops apart (x {machine.loop_copies}{shared})")
+            copies = f"{machine.loop_copies} copies" if machine.loop_copies > 1 else "1 copy"
+            traits.append(f"{copies} of the loops at {counted(machine.loop_fold, 'clock')} a step")
         traits += [f"{machine.rounds_per_batch} swarms in a batch"] * (machine.rounds_per_batch > 1)
         traits += ["no trace"] * (not machine.traceable)
         self.line(
