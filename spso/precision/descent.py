@@ -11,6 +11,7 @@ from spso.program.steps import Doubles
 MOST_AXES = 24  # of a larger problem, only so many variables are moved
 _DAMPINGS = np.concatenate([[0], 100.0 ** -np.arange(9)])  # shares of the largest curvature
 _LENGTHS = 2.0 ** np.arange(-2, 3)
+_PAST_THE_EDGE = 1.01
 
 
 class Point(NamedTuple):
@@ -18,7 +19,7 @@ class Point(NamedTuple):
     value: float
 
 
-# Maps (n, D) points to their values, and to the same with infinity for those that are not allowed.
+# Maps (n, D) points to their values, and to how far they violate the constraints.
 Function = Callable[[Doubles], tuple[Doubles, Doubles]]
 
 
@@ -44,19 +45,41 @@ def descend(function: Function, start: Point, box: Doubles, step: Doubles, round
         sizes = np.hstack([sizes, np.outer(abs(x[axes]), [2, 1, 0.1])])
         probes = np.clip(along_axes(x, axes, np.hstack([sizes, -sizes])), *box.T)
         stencil = _stencil(x, axes, step)
-        values, allowed = function(np.vstack([stencil, *probes]))
-        allowed = allowed[len(stencil) :].reshape(probes.shape[:2])
+        values, violations = function(np.vstack([stencil, *probes]))
+        allowed = _allowed(values, violations)[len(stencil) :].reshape(probes.shape[:2])
 
         # The best move of each axis, alone and all together.
         alone = probes[np.arange(len(axes)), allowed.argmin(axis=1)]
         together = (alone - x)[allowed.min(axis=1) < best.value].sum(axis=0)
         moves = np.vstack([together, _newton_steps(values[: len(stencil)], x, axes, step)])
         tried = np.clip(x + np.multiply.outer(_LENGTHS, moves).reshape(-1, len(x)), *box.T)
-        found = np.concatenate([allowed.min(axis=1), function(tried)[1]])
+        values, violations = function(tried)
+        if (violations > 0).any():
+            tried = np.clip(_projected(function, tried, violations, axes, step), *box.T)
+            values, violations = function(tried)
+        found = np.concatenate([allowed.min(axis=1), _allowed(values, violations)])
         if not found.min() < best.value:
             break
         best = Point(np.vstack([alone, tried])[found.argmin()], found.min())
     return best
+
+
+def _allowed(values: Doubles, violations: Doubles) -> Doubles:
+    return np.where(np.isfinite(values) & (violations <= 0), values, np.inf)
+
+
+def _projected(
+    function: Function, points: Doubles, violations: Doubles, axes: np.ndarray, step: Doubles
+) -> Doubles:
+    """Brings points back over a constraint, taken to be flat, so that a descent slides along it."""
+    violations = np.where(np.isfinite(violations), violations.clip(0), 0)
+    worst = violations.argmax()
+    slopes = (
+        function(along_axes(points[worst], axes, step[axes, None])[:, 0])[1] - violations[worst]
+    )
+    back = np.zeros(points.shape[1])
+    back[axes] = np.nan_to_num(step[axes] * slopes / (slopes @ slopes), posinf=0, neginf=0)
+    return points - _PAST_THE_EDGE * violations[:, None] * back
 
 
 def _stencil(x: Doubles, axes: np.ndarray, step: Doubles) -> Doubles:

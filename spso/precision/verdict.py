@@ -17,7 +17,7 @@ from spso.program.steps import Doubles
 RELATIVE = 1e-3  # of a value, or of a variable's size: a difference that is not worth a failure
 OF_SPREAD = 1e-5  # the same, of what the value varies by over the box
 _GROSS = 0.1  # of the spread: an error that spoils any search
-_NOISE = 1e-6
+_NOISE = 3e-8
 _SLACK = 1e-5  # of a variable's size: by so much a point may lie outside a constraint
 _SAMPLES = 48
 _REACHES = np.array([1, -1, 16, -16, 256, -256])  # of the first probes, in tolerances
@@ -76,6 +76,8 @@ class _Inspection:
         self._neighbours, self._samples = slice(1, 1 + 2 * len(axes)), slice(-_SAMPLES, None)
         self._exact, self._rounded = self._reference(self._points), self._single(self._points)
         self._value = float(self._exact["value"][0])
+        # The point itself may be a hair outside a constraint, and then so may the others.
+        self._missed = max(self._exact.get("violation", [0])[0], 0)
 
     @cached_property
     def _spread(self) -> float:
@@ -189,7 +191,7 @@ class _Inspection:
 
         def function(points: Doubles) -> tuple[Doubles, Doubles]:
             outputs = self._reference(points)
-            return outputs["value"], self._allowed(outputs)
+            return outputs["value"], outputs.get("violation", np.zeros(len(points))) - self._missed
 
         nearby = np.clip(self._x + np.outer([-1, 1], self._tolerance), *self._box.T).T
         step = np.where(self._x == 0, self._tolerance, np.fmin(self._tolerance, abs(self._x))) / 4
@@ -199,8 +201,7 @@ class _Inspection:
         return near, descend(function, start, self._box, step, rounds=3)
 
     def _allowed(self, outputs: Outputs) -> Doubles:
-        """The point itself may be a hair outside a constraint, and then so may the others."""
-        return _allowed(outputs, max(self._exact.get("violation", [0])[0], 0))
+        return _allowed(outputs, self._missed)
 
     def _seen(self, x: Doubles) -> float:
         """The value in float32, or infinity if that takes the point for invalid."""
