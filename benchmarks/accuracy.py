@@ -8,7 +8,7 @@ Errors are measured through `Problem.evaluate` against float64 NumPy, on 2 milli
 
 from collections.abc import Callable, Iterator
 from inspect import signature
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import click
 import numpy as np
@@ -16,15 +16,17 @@ from numpy.typing import NDArray
 from rich import box
 from rich.console import Console
 from rich.table import Table
+from scipy import special
 
 from spso import Problem
 from spso.golden.arithmetic import apply
 from spso.hdl.arithmetic.catalog import operator
 from spso.hdl.dataflow.datapath import Datapath
+from spso.hdl.dataflow.lookup import FloatTable
 from spso.hdl.primitives.size import Size
 from spso.spec.binary32 import Floats, to_floats, to_word
 from spso.spec.elementary import ANGLE_LIMIT
-from spso.spec.graph import Graph, Input, Item
+from spso.spec.graph import Apply, Graph, Input, Item, Lookup, Node
 from spso.spec.machine import Depth
 from spso.spec.operations import Kind, Op
 from spso.support.progress import task
@@ -61,6 +63,9 @@ CASES: list[tuple[str, Callable[..., Any], Range]] = [
     *((f.__name__, f, ALL) for f in (np.sinh, np.cosh, np.tanh)),
     *((f.__name__, f, ALL) for f in (np.arcsinh, np.arccosh, np.arctanh)),
     *((f.__name__, f, ALL) for f in (np.expm1, np.log2, np.log10, np.log1p)),
+    ("erf", special.erf, ALL),
+    ("erfc", special.erfc, MODEST),
+    ("erfc", special.erfc, ALL),
     ("exp2", np.exp2, MODEST),
     ("exp2", np.exp2, ALL),
     ("x ** 2", lambda x: x**2, ALL),
@@ -115,8 +120,13 @@ def sweep(name: str) -> Iterator[Floats]:
 
 def hardware(graph: Graph) -> tuple[int, Size]:
     """The latency and size of a function of the elements of x, at one result a clock."""
-    nodes = [Input(f"x{node.index}") if isinstance(node, Item) else node for node in graph.nodes]
-    datapath = Datapath(Graph(tuple(nodes), graph.outputs), Depth.DEEP)
+
+    def scalar(node: Node) -> Node:
+        if isinstance(node, Lookup):  # a datapath plans it as an operation
+            return Apply(cast(Op, FloatTable.of(graph, node.table)), (node.index,))
+        return Input(f"x{node.index}") if isinstance(node, Item) else node
+
+    datapath = Datapath(Graph(tuple(map(scalar, graph.nodes)), graph.outputs), Depth.DEEP)
     return datapath.ready["value"], datapath.size
 
 
@@ -124,7 +134,7 @@ def measure(
     name: str, function: Callable[..., Any], valid: Range, exhaustive: bool
 ) -> tuple[float, int, Size]:
     count = function.nin if isinstance(function, np.ufunc) else len(signature(function).parameters)
-    problem = Problem(lambda x: function(*x), [(0.25, 0.75)] * count)
+    problem = Problem(lambda x: function(*x), [(0.25, 0.75)] * count, check=False)
     points = operands(SAMPLES)[:, :count]
     points = points[valid.holds(*points.T) & ~np.isnan(points).any(axis=1)]
     worst = ulps(problem.evaluate(points), function(*points.T.astype(np.float64))).max()

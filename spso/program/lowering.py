@@ -21,6 +21,7 @@ from spso.spec.graph import (
     Item,
     Node,
     Reduce,
+    Rows,
     Scan,
     Slice,
     operands,
@@ -31,6 +32,8 @@ from spso.spec.operations import Kind, Op
 # The most terms that are simply added from left to right. Up to the first figure, that is as good
 # as NumPy's pairwise sum. A loop's `+=` is not pairwise in NumPy either, so it may be longer.
 _PLAIN_TERMS = {"sum": 32, "add": 4096}
+# Four more adders are much for a small fit, so it does without them unless it has more room.
+_PLAIN_ROOM = 256
 
 
 def lowered(program: Program, tables: Sequence[Table]) -> Graph:
@@ -43,6 +46,7 @@ class _Lowering:
         self._fields = staging.fields(program, tables)
         self._empty = Graph((), {}, tuple(self._fields.values()))
         self._columns = {table.name: table.matrix(table.values).shape[1] for table in tables}
+        self._rows = {table.name: table.rows for table in tables}
         self._derived = {place: name for name, place in program.derived.items()}
         self._exactly_rounded = before_thresholds(program)
         self._values: dict[int, Value] = {}
@@ -102,7 +106,9 @@ class _Lowering:
         return self._add(Input("x", step.length))
 
     def _reduce(self, function: str, terms: Value, extent: Extent) -> Value:
-        if self._empty.capacity(extent) <= _PLAIN_TERMS.get(function, math.inf):
+        most, room = _PLAIN_TERMS.get(function, math.inf), self._empty.capacity(extent)
+        given = self._rows[extent.name] if isinstance(extent, Rows) else room
+        if given <= most and room <= max(most, _PLAIN_ROOM):
             return self._add(Reduce(Op.ADD if function == "sum" else Op(function), terms.place))
         # What each addition rounds away is found as in Kahan's sum, but is summed on its own.
         # So the path from one term to the next is still one adder.

@@ -185,6 +185,7 @@ def _cuts(tape: Tape, operands: Sequence[Cells]) -> Sequence[int]:
         links[index] = _RUN
     cuts = _piece_cuts(links)
     is_worth = len(cuts) == 2 or length >= _SHORTEST_PIECES * (len(cuts) - 1)
+    is_worth |= max(np.diff(cuts)) >= _SHORTEST_TABLE
     return cuts if is_worth else range(length + 1)
 
 

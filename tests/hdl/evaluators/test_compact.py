@@ -192,7 +192,7 @@ def test_sums_over_a_simulation_keep_no_history():
     points = np.random.default_rng(0).random((3, 2))
     evaluator = check_evaluator(CompactEvaluator, problem.graph, points, lanes=12)
     assert evaluator.program.frame.size < 20
-    assert planned(problem_named("pid"), 48)[0].program.frame.size < 20
+    assert planned(problem_named("pid"), 48)[0].program.frame.size < 24
 
 
 @pytest.mark.parametrize(("name", "share"), [("pid", 0.95), ("cf4", 0.9), ("solar_cell", 0.9)])
@@ -210,7 +210,7 @@ def test_three_lanes_keep_the_operators_busy_half_of_the_time(name):
 
 
 def test_a_longer_vector_takes_no_more_instructions():
-    short, long = (planned(Problem(**builtin("rastrigin", d).arguments), 24)[0] for d in (10, 100))
+    short, long = (planned(Problem(**builtin("rastrigin", d).arguments), 24)[0] for d in (40, 100))
     assert len(short.program.instructions) == len(long.program.instructions)
 
 

@@ -156,14 +156,14 @@ def test_the_papers_polynomial_folds_onto_one_adder_and_one_multiplier():
 
 
 def test_length_costs_time_and_not_operators():
-    short, long = (planned(traced(classic.rastrigin, n), n) for n in (10, 100))
+    short, long = (planned(traced(classic.rastrigin, n), n) for n in (40, 100))
     assert long.size.dsps == short.size.dsps
     assert long.size.luts < short.size.luts + 50
-    assert (short.timing({}).interval, long.timing({}).interval) == (160, 1600)
+    assert (short.timing({}).interval, long.timing({}).interval) == (640, 1600)
 
 
 def test_a_table_costs_memory_and_not_operators():
-    tables = ({"t": np.arange(rows), "y": np.ones(rows)} for rows in (26, 1000))
+    tables = ({"t": np.arange(rows), "y": np.ones(rows)} for rows in (40, 1000))
     short, long = (planned(traced(residuals, 2, data=data), 2) for data in tables)
     assert long.size.dsps == short.size.dsps
     assert long.size.luts < short.size.luts + 200

@@ -137,8 +137,9 @@ def test_two_headers_compile_together_as_c_and_as_cpp(folder):
 
 def test_odd_data_names_stay_identifiers(tmp_path):
     names = ["θ", "a */ b", "T", "t"]
+    ones = dict.fromkeys(names, 1.0)
     problem = spso.Problem(
-        lambda x, **data: x[0] * sum(data.values()), [(0, 1)], data=dict.fromkeys(names, 1.0)
+        lambda x, **data: x[0] * sum(data.values()), [(0, 1)], data=ones, precompute=False
     )
     spso.Design(problem, method="pso", particles=2, clock=25).export(tmp_path, name="odd")
     run(["cc", "-std=c99", *STRICT, "-x", "c", "-c", "odd.h"], cwd=tmp_path)

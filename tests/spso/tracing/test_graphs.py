@@ -75,7 +75,7 @@ def test_more_variables_cost_no_more_nodes(fun):
     ],
 )
 def test_more_rows_cost_no_more_nodes(fun):
-    short, long = ({"t": np.linspace(0, 1, rows), "y": np.ones(rows)} for rows in (26, 1000))
+    short, long = ({"t": np.linspace(0, 1, rows), "y": np.ones(rows)} for rows in (40, 1000))
     assert census(fun, 2, data=long) == census(fun, 2, data=short)
 
 

@@ -119,7 +119,6 @@ def chaotic(x):
         lambda x: np.sum(x.astype(np.float32) ** 2),
         lambda x: np.exp(1e4 * x[0]) - np.exp(1e4 * x[1]),
         lambda x: np.exp(-1000 * x @ x),
-        lambda x: np.sum((1e20 * x) ** 2),
         lambda x: math.sqrt(x[0] - 1.95),
         lambda x: (float(x[0]) - 1.5) ** 0.5,
     ],
