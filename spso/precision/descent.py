@@ -11,7 +11,7 @@ from spso.program.steps import Doubles
 MOST_AXES = 24  # of a larger problem, only so many variables are moved
 _DAMPINGS = np.concatenate([[0], 100.0 ** -np.arange(9)])  # shares of the largest curvature
 _LENGTHS = 2.0 ** np.arange(-2, 3)
-_PAST_THE_EDGE = 1.01
+_PAST_THE_EDGE = 1.0001, 1.02  # for a flat constraint, and for a curved one
 
 
 class Point(NamedTuple):
@@ -79,7 +79,7 @@ def _projected(
     )
     back = np.zeros(points.shape[1])
     back[axes] = np.nan_to_num(step[axes] * slopes / (slopes @ slopes), posinf=0, neginf=0)
-    return points - _PAST_THE_EDGE * violations[:, None] * back
+    return np.vstack([points - past * violations[:, None] * back for past in _PAST_THE_EDGE])
 
 
 def _stencil(x: Doubles, axes: np.ndarray, step: Doubles) -> Doubles:

@@ -69,8 +69,9 @@ def test_a_constraint_that_rounding_swallows():
     assert "misses a constraint" in message
 
 
-def test_a_gain_that_lies_along_a_constraint():
-    assert truth.judged(330)[0] == "failed"
+@pytest.mark.parametrize("seed", [330, 1380])
+def test_a_gain_that_lies_along_a_constraint(seed):
+    assert truth.judged(seed)[0] == "failed"
 
 
 def test_a_jump_that_falls_on_the_other_side_in_float64():
