@@ -1,11 +1,13 @@
 """Drives a core through its registers, over any transport."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import numpy as np
 
 from spso.boards.transport import Access, FaultError, Read, Transport, Write
+from spso.spec import limits
 from spso.spec.binary32 import Floats, to_floats, to_word
 from spso.spec.machine import Machine
 from spso.spec.registers import IDENTITY_ADDRESS, Command, RegisterMap, Status, bursts
@@ -21,6 +23,7 @@ Objective = Callable[[Floats], float]
 TRACE_PARTICLES, TRACE_WORDS = 16, 1000
 
 NO_OBJECTIVE = "this problem's objective is outside the core; pass objective= to answer it"
+NO_WARM_STARTS = "this core was built without warm starts; make its Design with warm=True"
 NO_RUN = "no run has begun, so there is no best point yet"
 NO_RUN_TO_STEP = "no run is waiting for a step; begin one with start(stepping=True)"
 NO_RUN_TO_WAIT_FOR = "there is no run to wait for; call start() first"
@@ -49,6 +52,8 @@ class Host:
         self._foreign_run = True  # the core's run is its built-in one, or an earlier host's
         self._unsent: Settings | None = None  # of a run that begins at its first step
         self._steps: int | None = None  # those made, if the run goes by steps
+        self._starts = 0  # that this host has made since it claimed the core
+        self._is_idle = False  # as far as is known
         try:
             self._claim()
         except BaseException:
@@ -70,7 +75,16 @@ class Host:
         with self._stopping_on_failure():
             return self._finish(self._exchange(self._awaited()))
 
+    def load(self, settings: Settings) -> None:
+        """Sends their data ahead of the run that will need it, if the core has a buffer for it."""
+        registers = self.registers
+        if registers.machine.buffers_data and registers["data"].words <= max(limits.BUFFERED_WORDS):
+            words, written, self._written = registers.data_words(settings), self._written, {}
+            self._exchange([*_writes(words, written), self._read("status")])
+            self._written = written | words
+
     def begin(self, settings: Settings) -> None:
+        self._check(settings)
         self._forget_run()
         self._unsent = settings
 
@@ -128,11 +142,13 @@ class Host:
         """Ends the run with the result of its last whole iteration."""
         self._unsent = self._steps = None
         self._exchange([self._write("command", Command.STOP), self._read("status")])
+        self._is_idle = True
 
     def close(self) -> None:
         self.transport.close()
 
     def _claim(self) -> None:
+        self._starts = 0
         [found] = self.transport.exchange([Read(IDENTITY_ADDRESS)], claim=True)
         if found not in (self._identity, self.registers.identity):
             self.close()  # nothing more may be written to it
@@ -144,25 +160,48 @@ class Host:
             )
 
     def _launch(self, settings: Settings, command: Command, ending: Sequence[Access]) -> list[int]:
-        """Sends the settings that the core lacks, `command` and `ending` in one exchange."""
-        if self.registers.host_answers and self.objective is None:
-            raise Error(NO_OBJECTIVE)
-        words = self.registers.words(settings)
+        """Sends the settings that the core lacks, `command` and `ending`."""
+        self._check(settings)
         self._forget_run()
-
-        def send(written: dict[int, int]) -> list[int]:
-            changed = {at: word for at, word in words.items() if written.get(at) != word}
-            writes = [Write(*burst) for burst in bursts(changed)]
-            stop, start = self._write("command", Command.STOP), self._write("command", command)
-            return self.transport.exchange([stop, *writes, start, *ending])
-
-        written, self._written = self._written, {}
         try:
-            reply = send(written)
+            reply = self._send(settings, command, ending)
         except FaultError:  # it was reset, or loaded anew, since the last run
             self._claim()
-            reply = send({})
-        self._written, self._settings = words, settings
+            reply = self._send(settings, command, ending)
+        self._settings = settings
+        return reply
+
+    def _check(self, settings: Settings) -> None:
+        if self.registers.host_answers and self.objective is None:
+            raise Error(NO_OBJECTIVE)
+        if settings.warm and not self.registers.machine.warm:
+            raise Error(NO_WARM_STARTS)
+
+    def _send(self, settings: Settings, command: Command, ending: Sequence[Access]) -> list[int]:
+        """In one exchange, unless a warm start needs more than new data.
+
+        An exchange may be repeated. The core then ignores a warm start, so the run is under way
+        when the rest comes again: a stop would end it, and a setting would be refused.
+        """
+        if not self._starts:  # Any swarm on the core is not this host's.
+            settings = replace(settings, warm=0)
+        registers = self.registers
+        words, written, self._written = registers.words(settings), self._written, {}
+        was_idle, self._is_idle = self._is_idle, False
+        writes = _writes(words, written)
+        before = [self._write("command", Command.STOP), *writes]
+        if settings.warm:
+            data = registers.data_words(settings) if registers.machine.buffers_data else {}
+            if was_idle and all(write.address in data for write in writes):
+                before = writes
+            else:
+                self.transport.exchange([*before, self._read("status")])
+                before = []
+        # Until the reply comes, it is not known whether the core has counted this start.
+        starts, self._starts = self._starts + 1, 0
+        start = self._write("command", command | Command.ODD * (starts % 2))
+        reply = self.transport.exchange([*before, start, *ending])
+        self._written, self._starts = words, starts
         return reply
 
     def _finish(self, words: list[int]) -> Best:
@@ -188,6 +227,7 @@ class Host:
 
     def _decode(self, words: list[int]) -> Best:
         best = self.registers.best(words[: len(self.registers.result)])
+        self._is_idle |= best.done
         ended = best.reached or best.converged
         if self._settings and not ended and best.iterations < self._settings.iterations:
             return best._replace(done=False)  # it was stopped
@@ -234,6 +274,11 @@ def value_at(objective: Objective, point: Floats) -> float:
         return float(value)
     except (TypeError, ValueError):
         raise Error(f"the objective must return one number, not {value!r}") from None
+
+
+def _writes(words: Mapping[int, int], written: Mapping[int, int]) -> list[Write]:
+    changed = {at: word for at, word in words.items() if written.get(at) != word}
+    return [Write(*burst) for burst in bursts(changed)]
 
 
 def _at_rest(words: list[int]) -> bool:

@@ -1,8 +1,15 @@
-"""Plans the forces that bring a pole upright on a cart, as one step of predictive control does.
+"""Balances a pole on a cart by predictive control.
+
+    uv run python examples/cart_pole.py               # plans once
+    uv run python examples/cart_pole.py flight.png    # closes the loop, and plots it
 
 Each period of the horizon is a Runge-Kutta step, so the loop's body has some 150 operations. The
-state at the start is run-time data.
+state at the start is run-time data. Each step goes on from the last one's swarm, with every plan
+moved one period forward.
 """
+
+import sys
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,6 +47,47 @@ def plan_cost(forces, start):
 TILTED = np.array([0, 0, 0.3, 0])
 problem = spso.Problem(plan_cost, [(-MOST_FORCE, MOST_FORCE)] * HORIZON, data={"start": TILTED})
 
+
+class Flight(NamedTuple):
+    states: np.ndarray  # after each step
+    forces: np.ndarray
+    cost: float
+
+
+def closed_loop(controller, steps):
+    """`controller` gives the force for a state."""
+    states, forces = [TILTED], []
+    for _ in range(steps):
+        forces.append(float(controller(states[-1])))
+        states.append(advanced(states[-1], forces[-1]))
+    return Flight(np.array(states[1:]), np.array(forces), plan_cost(forces, TILTED))
+
+
+def balance(steps, port="golden", **options):
+    with spso.Design(problem, warm=True, shift=1, **options).connect(port) as core:
+        return closed_loop(lambda state: core.run(data={"start": state}).x[0], steps)
+
+
+def plot(flight, path):
+    from matplotlib.figure import Figure
+
+    figure, seconds = Figure(layout="constrained"), PERIOD * np.arange(len(flight.forces))
+    curves = {"tilt, rad": flight.states[:, 2], "position, m": flight.states[:, 0]}
+    for axes, (label, values) in zip(
+        figure.subplots(3, sharex=True), (curves | {"force, N": flight.forces}).items(), strict=True
+    ):
+        axes.plot(seconds, values)
+        axes.set_ylabel(label)
+        axes.grid()
+    figure.supxlabel("seconds")
+    figure.savefig(path)
+
+
 if __name__ == "__main__":
-    result = spso.Design(problem).run(iterations=600)
-    print(f"push with {result.x[0]:.2f} N first; the plan costs {result.fun:.3f}")
+    if sys.argv[-1].endswith(".png"):
+        flight = balance(steps=100, iterations=60)
+        print(f"the tilt ends at {flight.states[-1, 2]:.3f}; the flight costs {flight.cost:.2f}")
+        plot(flight, sys.argv[-1])
+    else:
+        result = spso.Design(problem).run(iterations=600)
+        print(f"push with {result.x[0]:.2f} N first; the plan costs {result.fun:.3f}")

@@ -8,7 +8,8 @@ from spso.golden import scores
 from spso.golden.convergence import Convergence
 from spso.golden.evaluate import evaluate
 from spso.golden.methods.catalog import model_of
-from spso.golden.swarm import ZERO, Flags
+from spso.golden.swarm import ZERO, Flags, Kept
+from spso.spec import warm
 from spso.spec.binary32 import Floats
 from spso.spec.convergence import witness
 from spso.spec.machine import Search
@@ -24,11 +25,18 @@ class Trials:
     """One search for each seed, in step. An iteration is `ask`, then `tell`; `step` does both.
 
     Each trial's overall best is `x` (coordinate, trial), `value` (as minimised) and `violation`.
+    If the settings are warm, the swarms go on from what an earlier run has `kept`, if any.
     """
 
-    def __init__(self, search: Search, settings: Settings, seeds: Sequence[int]) -> None:
-        self.search, self.settings = search, settings
+    def __init__(
+        self, search: Search, settings: Settings, seeds: Sequence[int], kept: Kept | None = None
+    ) -> None:
+        self.search, self.settings, self._inherited = search, settings, kept
+        kept = kept if settings.warm else None
+        self._age = kept.age if kept else 0
+        seeds = [seed ^ self._age << warm.AGE_IN_SEED for seed in seeds]
         self.swarms = model_of(search.method)(search, settings, seeds)
+        self.swarms.kept = kept
         self.x = np.zeros((search.variables, len(seeds)), np.float32)
         self.value, self.violation = np.zeros((2, len(seeds)), np.float32)
         self.rank = np.full(len(seeds), scores.INVALID)
@@ -108,6 +116,15 @@ class Trials:
             converged=converged,
         )
 
+    @property
+    def kept(self) -> Kept | None:
+        """For the next run. One that has no whole iteration passes on what it was given."""
+        if not self.swarms.iteration:
+            return self._inherited
+        g = self.swarms.g.copy()
+        g[:, :, 0, 0] = self.x
+        return Kept(self.swarms.p, g, (self._age + 1) % (1 << warm.AGE_BITS))
+
     def frame(self, trial: int = 0) -> Frame:
         swarms = self.swarms
         x, v, p, g = (
@@ -119,11 +136,14 @@ class Trials:
 class Model:
     """The golden model as a `Solver`. `objective` answers for an objective outside the core."""
 
+    trials: Trials
+
     def __init__(self, search: Search, objective: Objective | None = None) -> None:
         self.search, self.objective = search, objective
 
     def begin(self, settings: Settings) -> None:
-        self.trials = Trials(self.search, settings, [settings.seed])
+        kept = self.trials.kept if hasattr(self, "trials") else None
+        self.trials = Trials(self.search, settings, [settings.seed], kept)
 
     def step(self) -> Best:
         trials = self.trials

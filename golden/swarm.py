@@ -6,7 +6,7 @@ whole swarm has one particle, so everything broadcasts as the equations are writ
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from spso.golden import scores
 from spso.golden.arithmetic import apply
 from spso.golden.random import Draw, Generators
-from spso.spec import draws
+from spso.spec import draws, warm
 from spso.spec.binary32 import Floats
 from spso.spec.machine import Search
 from spso.spec.methods.traits import Peers, Probes
@@ -24,6 +24,14 @@ from spso.support.errors import Error
 
 Flags = NDArray[np.bool_]
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
+
+
+class Kept(NamedTuple):
+    """What a run leaves for a warm start, as `spec.warm` describes it."""
+
+    p: Floats
+    g: Floats  # Swarm 0 has the overall best.
+    age: int  # that the next run has
 
 
 class Swarms(ABC):
@@ -55,6 +63,7 @@ class Swarms(ABC):
         self.exchanged = np.zeros(self.g.shape, bool)  # where `g` came from another swarm since
         self.scatters = np.ones_like(self.g_rank, bool)  # which swarms start afresh in this move
         self.iteration = 0
+        self.kept: Kept | None = None  # for a warm start, set before the first move
 
         # With probes: who makes one, at which point, and the caller's values for those.
         self.probing = np.zeros(shape, bool)
@@ -138,11 +147,22 @@ class Swarms(ABC):
 
     def _scatter(self, draw: Draw) -> None:
         x = self.lower + self.of_box(draw.uniform())
-        if not self.iteration:
+        if self.kept and not self.iteration:
+            x = self._resumed(self.kept, draw)
+        elif not self.iteration:
             starts = self.settings.starts.T[:, np.newaxis]
             x.reshape(*x.shape[:2], -1)[..., : starts.shape[-1]] = starts
         self.x = np.where(self.scatters, self.clamp(x), self.x)
         self.v = np.where(self.scatters, ZERO, self.v)
+
+    def _resumed(self, kept: Kept, draw: Draw) -> Floats:
+        """The last coordinates, which a shift has nothing to move into, stay as they are."""
+        ahead = self.coordinate.ravel() + self.settings.shift
+        source = np.where(ahead < len(ahead), ahead, self.coordinate.ravel())
+        number, ending = np.divmod(self.index, 1 << warm.SCOUT_BITS)
+        scouts, shrink = ending == warm.SCOUT, np.take(warm.SHRINKS, number ^ kept.age, mode="wrap")
+        origin = np.where(scouts | (self.index == 0), kept.g[source], kept.p[source])
+        return origin + self.of_box(scouts * np.ldexp(draw.signs() * draw.uniform(), -shrink))
 
     def _probers(self, draw: Draw) -> Flags:
         probes = self.search.traits.probes

@@ -9,6 +9,8 @@ from amaranth.lib.wiring import In, Out
 from spso.hdl.buses.register_file import RegisterFile
 from spso.hdl.buses.word import WordBus, word_bus
 from spso.hdl.engine import Engine
+from spso.hdl.instances.buffer import DataBuffer
+from spso.hdl.primitives.logic import forward_writes, registered
 from spso.hdl.primitives.ports import OutsidePort, outside_objective
 from spso.hdl.primitives.size import Size
 from spso.spec.machine import Machine
@@ -37,6 +39,7 @@ class Core(wiring.Component):
         self.registers = RegisterMap(machine, hosted)
         self.engine = Engine(machine, defaults)
         self._register_file = RegisterFile(self.registers, defaults)
+        self._buffer = DataBuffer(machine, defaults) if machine.buffers_data else None
         members = {
             "bus": In(word_bus(self.registers.address_width)),
             "start": In(1),
@@ -60,6 +63,16 @@ class Core(wiring.Component):
         wiring.connect(m, file.settings, engine.settings)
         wiring.connect(m, file.control, engine.control)
         wiring.connect(m, file.results, engine.results)
+        if buffer := self._buffer:
+            m.submodules.buffer = buffer
+            forward_writes(m, file.settings.data, buffer.written, 0)
+            forward_writes(m, buffer.copy, engine.settings.data, 0)
+            m.d.comb += [
+                buffer.start.eq(file.control.start),
+                buffer.stop.eq(file.control.stop),
+                file.data_in_use.eq(buffer.reading),
+                engine.control.loading.eq(registered(m, buffer.loading)),
+            ]
         if self.registers.host_answers:
             wiring.connect(m, engine.outside, file.outside)
         elif "outside" in self.signature.members:

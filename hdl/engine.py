@@ -3,7 +3,7 @@
 
 from typing import Any
 
-from amaranth import Module, Signal
+from amaranth import Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -22,6 +22,7 @@ from spso.hdl.primitives.ports import (
 )
 from spso.hdl.schedule import CLEARING, Plan
 from spso.hdl.swarm.unit import SwarmUnit
+from spso.hdl.swarm.warm import WarmStart
 from spso.spec.machine import Machine
 from spso.spec.settings import Settings
 
@@ -53,7 +54,7 @@ class Engine(wiring.Component):
         m.submodules.swarm = swarm = self.swarm
         m.submodules.perturbation = perturbation = self.perturbation
         m.submodules.detection = detection = self.detection
-        self._control(m)
+        starting, cleared = self._control(m)
 
         for part in range(self._machine.built_parts):
             forward(m, swarm.points[part], perturbation.points[part])
@@ -68,7 +69,7 @@ class Engine(wiring.Component):
             m.d.comb += swarm.readbacks[group].eq(detection.readbacks[group])
         m.d.comb += [
             perturbation.admit.eq(swarm.admit),
-            swarm.ready.eq(perturbation.ready),
+            swarm.ready.eq(perturbation.ready & ~self.control.loading),
             swarm.credits.eq(detection.credits),
             detection.coin_probes.eq(swarm.coin_probes),
         ]
@@ -88,10 +89,34 @@ class Engine(wiring.Component):
         ]
         if self._machine.search.graph is None:
             wiring.connect(m, perturbation.outside, wiring.flipped(self.outside))
+        if self._machine.warm:
+            self._start_warm(m, starting, cleared)
         return m
 
-    def _control(self, m: Module) -> None:
-        """A start resets the units; they count only while `active`."""
+    def _start_warm(self, m: Module, starting: Value, cleared: Value) -> None:
+        """For a few clocks, it takes over the way from the overall best to group 0's `g`."""
+        m.submodules.warm_start = warm = WarmStart(self._machine)
+        best, g = self.detection.best, self.swarm.group_bests[0]
+        m.d.comb += [
+            warm.wanted.eq(self.settings.warm),
+            warm.starting.eq(starting),
+            warm.cleared.eq(cleared),
+            warm.progress.eq(self.control.progress),
+            self.swarm.warmth.eq(warm.warmth),
+        ]
+        with m.If(warm.busy):
+            m.d.comb += self.swarm.ready.eq(0)
+        with m.If(warm.recalling):
+            m.d.comb += best.addr.eq(warm.coordinate)
+        with m.If(warm.recalled.valid):
+            m.d.comb += [g.valid.eq(1), g.payload.round.eq(0), g.payload.g.eq(best.data)]
+            m.d.comb += g.payload.coordinate.eq(warm.recalled.payload)
+
+    def _control(self, m: Module) -> tuple[Value, Value]:
+        """A start resets the units; they count only while `active`.
+
+        Returns pulses on the first and on the last clock between the two.
+        """
         control, detection = self.control, self.detection
         clearing, active = Signal(CLEARING - 1), Signal()
         ends = control.stop | (active & detection.finish)
@@ -119,3 +144,4 @@ class Engine(wiring.Component):
             control.paused.eq(active & detection.paused),
             control.progress.eq(detection.progress & (clearing == 0)),
         ]
+        return clearing[0], clearing[-1]

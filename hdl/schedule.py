@@ -9,6 +9,7 @@ from typing import NamedTuple
 from spso.hdl.detection.plan import detection_plan
 from spso.hdl.evaluators.catalog import new_evaluator, usable_lanes
 from spso.hdl.evaluators.interface import Feed
+from spso.hdl.instances.buffer import DataBuffer
 from spso.hdl.primitives.size import Size
 from spso.hdl.swarm.plan import swarm_plan
 from spso.hdl.swarm.sequencer import Batching
@@ -99,6 +100,11 @@ class Schedule:
     def __init__(self, plan: Plan, rows: Mapping[str, int]) -> None:
         self.plan, self.machine = plan, plan.machine
         self.evaluation = plan.evaluator.timing(rows)
+        # Before its first batch, an engine fetches the last run's best, and is given its data.
+        machine, graph = plan.machine, plan.machine.search.graph
+        self._prepared = CLEARING + machine.search.variables * machine.warm
+        if graph and machine.buffers_data:
+            self._prepared = max(self._prepared, DataBuffer.clocks(graph, machine.depth, rows) + 1)
 
     def rounds(self) -> Iterator[Round]:
         """Every round in order, as if the run never ended."""
@@ -109,6 +115,7 @@ class Schedule:
         last_batch, last_lane = divmod(machine.slots_per_round - 1, lanes)
         closing = self.score(last_lane, machine.points_per_particle - 1) + detection.outcome
         free = CLEARING + machine.rounds * batches * SEEDING_STEPS * lanes * machine.beat
+        free = max(free, self._prepared)
         credits = deque([0] * machine.rounds)
         for iteration in count(1):
             for first in range(0, machine.rounds, together):

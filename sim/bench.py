@@ -3,7 +3,9 @@
 import os
 import pickle
 from collections import deque
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ import numpy as np
 from cocotb.clock import Clock
 from cocotb.triggers import FallingEdge
 
-from spso.hdl.schedule import Plan, Schedule
+from spso.hdl.schedule import CLEARING, Plan, Schedule
 from spso.sim.checker import Checker, Mismatch
 from spso.sim.expectation import Expectation, stand_in
 from spso.sim.harness import Watch
@@ -29,7 +31,7 @@ FOLDER = "SPSO_BENCH"  # the environment variable that names the folder of `job`
 @dataclass(frozen=True)
 class Job:
     machine: Machine
-    settings: Settings
+    runs: Sequence[Settings]  # one after another, so that the later ones can be warm
     watches: list[Watch]
     keeps_frames: bool
     shows_figure: bool
@@ -47,8 +49,8 @@ class Report:
 @cocotb.test()
 async def every_cycle(dut: Any) -> None:
     folder = Path(os.environ[FOLDER])
-    report = await _Bench(dut, pickle.loads((folder / "job").read_bytes())).run()
-    (folder / "report").write_bytes(pickle.dumps(report))
+    reports = await _Bench(dut, pickle.loads((folder / "job").read_bytes())).run()
+    (folder / "report").write_bytes(pickle.dumps(reports))
 
 
 class _Bench:
@@ -58,28 +60,51 @@ class _Bench:
         self._dut, self._job = dut, job
         self._registers = RegisterMap(job.machine)
         self._middle = FallingEdge(dut.clk)
+        self._written: dict[int, int] = {}
 
-    async def run(self) -> Report:
-        dut, job, search = self._dut, self._job, self._job.machine.search
-        rows = job.settings.rows(search.graph) if search.graph else {}
-        expectation = Expectation(Schedule(Plan(job.machine, job.settings), rows), job.settings)
-        checker, report, watched = Checker(job.watches, search), Report(), dut.watched
-        await self._start()
+    async def run(self) -> list[Report]:
+        """A report for each run, up to the first with a mismatch."""
+        job, graph, registers = self._job, self._job.machine.search.graph, self._registers
+        plan, reports, kept = Plan(job.machine, job.runs[0]), list[Report](), None
+        await self._power_up()
+        for settings, following in zip_longest(job.runs, job.runs[1:]):
+            schedule = Schedule(plan, settings.rows(graph) if graph else {})
+            expectation = Expectation(schedule, settings, kept)
+            await self._start(settings)
+            early = (
+                registers.data_words(following) if following and job.machine.buffers_data else {}
+            )
+            writing = cocotb.start_soon(self._write(early))  # This run must not see it.
+            reports.append(await self._check(expectation, CLEARING if reports else 1))
+            if reports[-1].mismatches:
+                break
+            await writing
+            await self._read_result(reports[-1], expectation.best)
+            kept = expectation.kept
+        return reports
+
+    async def _check(self, expectation: Expectation, first: int) -> Report:
+        """Before the cycle `first`, the run before may still be seen."""
+        job, watched = self._job, self._dut.watched
+        checker, report = Checker(job.watches, job.machine.search), Report()
         for cycle, dues in enumerate(expectation, 1):
-            report.cycles, report.mismatches = cycle, checker.check(cycle, str(watched.value), dues)
+            report.cycles = cycle
+            if cycle >= first:
+                report.mismatches = checker.check(cycle, str(watched.value), dues)
             if report.mismatches:
                 return report
             if any(due.name == "progress" for due in dues):
                 self._record(report, checker)
             await self._middle
-
-        report.best = self._registers.best([await self._access(a) for a in self._registers.result])
-        if _bits(report.best) != _bits(expectation.best):
-            text = f"result: expected {expectation.best}, got {report.best}"
-            report.mismatches = [Mismatch(report.cycles, "detection", text)]
         return report
 
-    async def _start(self) -> None:
+    async def _read_result(self, report: Report, due: Best) -> None:
+        report.best = self._registers.best([await self._access(a) for a in self._registers.result])
+        if _bits(report.best) != _bits(due):
+            text = f"result: expected {due}, got {report.best}"
+            report.mismatches = [Mismatch(report.cycles, "detection", text)]
+
+    async def _power_up(self) -> None:
         dut = self._dut
         for port in ("start", "bus__en", "bus__write", "bus__addr", "bus__w_data"):
             dut[f"core__{port}"].value = 0
@@ -90,17 +115,23 @@ class _Bench:
         for _ in range(3):
             await self._middle
         dut.rst.value = 0
-        for address, word in self._registers.words(self._job.settings).items():
-            await self._access(address, word)
-        dut.core__start.value = 1
+
+    async def _start(self, settings: Settings) -> None:
+        await self._write(self._registers.words(settings))
+        self._dut.core__start.value = 1
         await self._middle
-        dut.core__start.value = 0
+        self._dut.core__start.value = 0
+
+    async def _write(self, words: Mapping[int, int]) -> None:
+        for address, word in words.items():
+            if self._written.get(address) != word:
+                self._written[address] = await self._access(address, word)
 
     async def _access(self, address: int, word: int | None = None) -> int:
         dut = self._dut
         dut.core__bus__addr.value, dut.core__bus__w_data.value = address, word or 0
         dut.core__bus__write.value, dut.core__bus__en.value = word is not None, 1
-        for _ in range(100):
+        for _ in range(100 + (1 << self._registers.address_width)):  # A write may wait for a copy.
             await self._middle
             dut.core__bus__en.value = 0
             if dut.core__bus__ack.value:

@@ -9,8 +9,9 @@ import numpy as np
 
 from spso.golden import scores
 from spso.golden.search import Trials
-from spso.golden.swarm import Flags
-from spso.hdl.schedule import Round, Schedule
+from spso.golden.swarm import Flags, Kept
+from spso.hdl.schedule import CLEARING, Round, Schedule
+from spso.hdl.swarm.warm import WarmStart
 from spso.spec.binary32 import Floats, to_words
 from spso.spec.settings import Settings
 from spso.spec.solver import Best
@@ -35,16 +36,24 @@ def stand_in(points: Floats) -> Floats:
 
 
 class Expectation:
-    """Iterating gives what is due on cycle 1, 2, ... until done. Then `best` is the result."""
+    """Iterating gives what is due on cycle 1, 2, ... until done.
+
+    Then `best` is the result, and `kept` is what it leaves for a warm start.
+    """
 
     best: Best
+    kept: Kept | None
 
-    def __init__(self, schedule: Schedule, settings: Settings) -> None:
+    def __init__(self, schedule: Schedule, settings: Settings, kept: Kept | None = None) -> None:
         self._schedule, self._machine = schedule, schedule.machine
-        self._trials = Trials(self._machine.search, settings, [settings.seed])
+        self._trials = Trials(self._machine.search, settings, [settings.seed], kept)
         self._swarms = self._trials.swarms
         self._due: dict[int, list[Due]] = defaultdict(list)
         self._record: int | None = None  # the rank of the overall best
+        if recalled := self._swarms.kept:
+            first = CLEARING - 1 + WarmStart.latency(self._machine)
+            for coordinate, word in enumerate(to_words(recalled.g[:, 0, 0, 0]).tolist()):
+                self._due[first + coordinate].append(Due("g", 0, word, 1, 0, None, coordinate))
 
     def __iter__(self) -> Iterator[list[Due]]:
         timetable, cycle = self._schedule.rounds(), 1
@@ -58,6 +67,7 @@ class Expectation:
             self.best = self._trials.best()
             if self.best.done:
                 break
+        self.kept = self._trials.kept
         self._due[shown].append(Due("done", 0, 0, rounds[0].iteration))
         if self._machine.overlaps:  # the swarms begin one more iteration, which never shows
             self._iterate(list(islice(timetable, self._machine.rounds)))

@@ -60,7 +60,7 @@ class Harness(wiring.Component):
             if machine.search.constrained:
                 watch(PERTURBATION, "violation", index, scores.valid, scores.payload.violation)
             watch(DETECTION, "improved", index, marks.valid, marks.payload.mark.improved)
-        for index, best in enumerate(engine.detection.group_bests):
+        for index, best in enumerate(engine.swarm.group_bests):
             live = best.payload.round < machine.rounds_of(index * machine.group_size)
             watch(DETECTION, "g", index, best.valid & live, best.payload.g)
         stored = engine.detection.overall.stored

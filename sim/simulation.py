@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,13 +28,13 @@ _WAVE_FORMATS = {"icarus": (".vcd", ".fst"), "verilator": (".vcd",)}
 def simulate(
     machine: Machine,
     defaults: Settings,
-    settings: Settings,
+    runs: Sequence[Settings],
     simulator: str = "icarus",
     *,
     keep_frames: bool = False,
     waves: Path | None = None,
-) -> Report:
-    """Runs the core that powers up with `defaults`, after writing `settings` to its registers."""
+) -> list[Report]:
+    """Makes these runs on a core that powers up with `defaults`, up to any mismatch."""
     if simulator not in _WAVE_FORMATS:
         raise Error(f"there is no simulator {simulator!r}; choose {' or '.join(_WAVE_FORMATS)}")
     suffix = waves.suffix.lower() if waves else None
@@ -44,7 +45,7 @@ def simulate(
     with task("Generating the Verilog"):
         harness = Harness(Core(machine, defaults), figure_names(machine.search) if waves else ())
         verilog = to_verilog(harness, _TOP)
-    job = Job(machine, settings, harness.watches, keep_frames, waves is not None)
+    job = Job(machine, runs, harness.watches, keep_frames, waves is not None)
     with TemporaryDirectory(prefix="spso-") as scratch:
         folder = Path(scratch)
         # A user's own method may be defined in a script, which the bench cannot import.

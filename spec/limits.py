@@ -10,6 +10,9 @@ PARTICLES = 4096  # in a swarm
 SWARMS = 256
 COORDINATES = 1 << 24  # of all particles together
 PARTS = 64
+# Data of up to so many words has a second copy, to be written during a run: on an iCE40, and on
+# larger chips. Copying it takes less time than the first frame of a long request does to arrive.
+BUFFERED_WORDS = 520, 10_000
 LUTS = 100_000_000  # of a budget
 DSPS_SAVED = 2  # that a multiplier can trade for LUTs
 LARGEST_BOUND = 2.0**126  # so that widths and sums of two points stay finite

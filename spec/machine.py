@@ -5,6 +5,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar
 
+from spso.spec import limits
 from spso.spec.binary32 import Floats
 from spso.spec.graph import Graph
 from spso.spec.integers import ceiling
@@ -80,6 +81,7 @@ class Machine:
     loop_fold: int = 1  # Those copies' own `fold`, which divides the machine's.
     dsps_saved: int = 0  # The DSP blocks that each multiplier of a pipeline trades for LUTs.
     saves_brams: bool = False  # It spends LUTs and a few clocks on using fewer block RAMs.
+    warm: bool = False  # It can start warm, and has a buffer for data that is not too large.
 
     @cached_property
     def group_size(self) -> int:
@@ -149,6 +151,12 @@ class Machine:
         Not if the extra evaluations at the end of a run could be seen from outside.
         """
         return self.search.graph is not None and not self.search.traits.synchronous
+
+    @property
+    def buffers_data(self) -> bool:
+        """Whether data can be written during a run. Each start then copies it to the engine."""
+        words = self.search.graph.layout.size if self.search.graph else 0
+        return self.warm and 0 < words <= limits.BUFFERED_WORDS[self.depth > Depth.SHALLOW]
 
     def rounds_of(self, part: int) -> int:
         """The rounds in which a part has a swarm."""

@@ -17,7 +17,7 @@ from spso.spec.machine import Machine
 from spso.spec.settings import Settings
 from spso.spec.solver import Best, Frame
 
-REVISION = 2  # raise it when a register, its address or the link's protocol changes
+REVISION = 3  # raise it when a register, its address or the link's protocol changes
 IDENTITY_ADDRESS = 0  # in every core, so that a host can tell which one it has met
 FIXED_WORDS = 16
 
@@ -36,6 +36,7 @@ class Command(IntFlag):
     STEPPING = auto()
     STOP = auto()
     ACKNOWLEDGE = auto()
+    ODD = auto()
 
 
 class Status(IntFlag):
@@ -50,11 +51,12 @@ class Status(IntFlag):
 
 
 _COMMAND_BITS = (
-    (Command.START, "Forget everything and begin, busy or not"),
+    (Command.START, "Begin a run, busy or not"),
     (Command.STEPPING, "With START: pause after each iteration"),
     (Command.STOP, "Finish now, with the result of the last whole iteration"),
     (Command.ACKNOWLEDGE, "Lower the interrupt"),
 )
+_REPEAT_BITS = ((Command.ODD, "With START: a warm one is ignored unless this has changed"),)
 _STATUS_BITS = (
     (Status.BUSY, "From the start of a run to its end, pauses included"),
     (Status.PAUSED, "A stepping run waits for `step`"),
@@ -140,6 +142,7 @@ class RegisterMap:
             "group_size": machine.group_size,
             "groups": machine.groups,
             "traceable": machine.traceable,
+            "warm": machine.warm,
             "host_answers": self.host_answers,
         }
 
@@ -160,26 +163,32 @@ class RegisterMap:
             for name, offset in graph.layout.lengths.items()
         }
 
-    @staticmethod
-    def scalars(settings: Settings) -> dict[str, int]:
+    def scalars(self, settings: Settings) -> dict[str, int]:
         """The words of the settings that are not tables."""
+        warm = {"warm": settings.warm, "shift": settings.shift} if self.machine.warm else {}
         return {
             "seed": settings.seed,
             "iterations": settings.iterations,
             "target": to_word(np.nan if settings.target is None else settings.target),
             "start_count": len(settings.starts),
             "tol": to_word(settings.tol or 0),
+            **warm,
         }
 
     def words(self, settings: Settings) -> dict[int, int]:
         """The word at each address that `settings` fills."""
-        machine, graph = self.machine, self.machine.search.graph
+        machine = self.machine
         words = {self[name].address: word for name, word in self.scalars(settings).items()}
         words.update(enumerate(to_words(settings.lower).tolist(), self["lower"].address))
         words.update(enumerate(to_words(settings.upper).tolist(), self["upper"].address))
         for particle, start in enumerate(to_words(settings.starts).tolist()):
             first = self.start_address(particle)
             words.update({first + i * machine.slots: word for i, word in enumerate(start)})
+        return words | self.data_words(settings)
+
+    def data_words(self, settings: Settings) -> dict[int, int]:
+        """Those of them that are in `data`."""
+        graph, words = self.machine.search.graph, {}
         for offset, column in (settings.data_words(graph) if graph else {}).items():
             words.update(enumerate(column, self["data"].address + offset))
         return words
@@ -249,16 +258,20 @@ class RegisterMap:
         )
         return Frame(x=x, v=v, f=floats[..., -1], p=p, g=g[:, 0])
 
+    @property
+    def _scalar_setting(self) -> Access:
+        return Access.WRITE | Access.IDLE | (Access(0) if self.hosted else Access.READ)
+
     def _controls(self) -> Iterable[Register]:
-        read, write = Access.READ, Access.WRITE
-        setting = write | Access.IDLE if self.hosted else read | write | Access.IDLE
+        read, write, setting = Access.READ, Access.WRITE, self._scalar_setting
         yield Register("identity", IDENTITY_ADDRESS, read, "A hash of the core's structure")
         yield Register("seed", 1, setting, "Decides every random draw")
         yield Register("iterations", 2, setting, "The most iterations of a run; 0 counts as 1")
         yield Register("target", 3, setting, "A value that ends the run when reached; NaN for none")
         yield Register("start_count", 4, setting, "How many particles begin at `starts`")
         yield Register("tol", 5, setting, "The relative tolerance that ends a run; 0 for none")
-        yield Register("command", 6, write, "Starts and stops a run", bits=_COMMAND_BITS)
+        bits = _COMMAND_BITS + (_REPEAT_BITS if self.hosted and self.machine.warm else ())
+        yield Register("command", 6, write, "Starts and stops a run", bits=bits)
         yield Register("step", 7, write, "In a pause after n iterations, write n + 1 for one more")
         yield Register(
             "hold", 8, write, "1 freezes the result; 0 or a start lets it follow the run"
@@ -289,12 +302,18 @@ class RegisterMap:
         """Their addresses are yet to be chosen."""
         machine, search = self.machine, self.machine.search
         setting = Access.WRITE | Access.IDLE
+        if machine.warm:
+            scalar = self._scalar_setting
+            yield Register("warm", 0, scalar, "1: a run goes on from the last one's swarm, if any")
+            yield Register("shift", 0, scalar, "The coordinates that a warm start moves forward by")
         yield Register("lower", 0, setting, "The lower bounds", search.variables)
         yield Register("upper", 0, setting, "The upper bounds", search.variables)
         words = machine.built_parts * self.part_stride
         yield Register("starts", 0, setting, "Starting points; the bounds clip them", words)
         if search.graph and search.graph.layout.size:
-            yield Register("data", 0, setting, "The objective's data", search.graph.layout.size)
+            access = Access.WRITE if machine.buffers_data else setting
+            description = "The objective's data, for the next start"
+            yield Register("data", 0, access, description, search.graph.layout.size)
         if machine.traceable:
             description = f"In a pause: x, v, p, g and f, {self.field_stride} words apart"
             yield Register("trace", 0, Access.READ, description, 4 * self.field_stride + 1)

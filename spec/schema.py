@@ -42,6 +42,7 @@ _MACHINE_KEYS: dict[str, tuple[str, Any]] = {
     "loop_fold": ("loop_fold", _Count),
     "dsps_saved": ("dsps_saved", Annotated[int, msgspec.Meta(ge=0, le=limits.DSPS_SAVED)]),
     "saves_brams": ("saves_brams", bool),
+    "warm": ("warm", bool),
 }
 # The same for those traits of a user's own method that are plain values.
 _TRAIT_KEYS = {

@@ -1,7 +1,7 @@
 """What can change from run to run without a rebuild."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
@@ -20,7 +20,11 @@ class Settings:
     upper: Floats
     starts: Floats  # (m, variables): row j starts particle j, counting on through the swarms
     data: Mapping[str, Floats]  # (rows, columns) for each field of the graph; one row for scalars
-    tol: float | None = field(default=None, kw_only=True)  # a normal float32 below 1
+    _: KW_ONLY
+    tol: float | None = None  # a normal float32 below 1
+    # Unless 0, a run goes on from the last one's swarm. In a stream, from the one so many before.
+    warm: int = 0
+    shift: int = 0  # A warm start moves every point this many coordinates forward.
 
     def rows(self, graph: Graph) -> dict[str, int]:
         """The value of each run-time length."""

@@ -19,7 +19,8 @@ from spso.support.errors import Error
 if TYPE_CHECKING:  # hardware is slow to import
     from spso.planning import Choice
 
-_RUN_TIME = "problem", "seed", "iterations", "target", "tol"  # these need no other machine
+# These need no other machine.
+_RUN_TIME = "problem", "seed", "iterations", "target", "tol", "shift"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -67,7 +68,7 @@ class BuiltDesign(Design):
     def replace(self, **changes: Any) -> Design:
         """A change to the hardware gives a plain `Design`, which is planned afresh."""
         plain = self.asked.replace(**self.keywords() | changes)
-        hardware = changes.keys() & {"parts", "evaluator", "board", "clock", "luts"}
+        hardware = changes.keys() & {"parts", "evaluator", "board", "clock", "luts", "warm"}
         if plain.search != self.search or any(changes[n] != getattr(self, n) for n in hardware):
             return plain
         return dataclasses.replace(self, **{name: getattr(plain, name) for name in _RUN_TIME})

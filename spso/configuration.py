@@ -42,6 +42,10 @@ class Configuration:
     iterations: int | None = None
     target: float | None = None
     tol: float | None = None
+    # True makes runs warm unless they say otherwise, and False leaves out the logic for that. By
+    # default it is built where an optimum can move: with data, or an objective outside the core.
+    warm: bool | None = None
+    shift: int = 0
 
     def __post_init__(self) -> None:
         if not isinstance(self.problem, Problem):
@@ -134,8 +138,14 @@ class Configuration:
             self.evaluator,
             self.clock,
             luts=self.luts,
+            warm=self._can_start_warm,
             **flexible,
         )
+
+    @property
+    def _can_start_warm(self) -> bool:
+        graph = self.problem.graph
+        return (graph is None or bool(graph.fields)) if self.warm is None else bool(self.warm)
 
     @property
     def machine(self) -> Machine:

@@ -9,10 +9,10 @@ import numpy as np
 
 from spso.boards.host import Host, Objective
 from spso.boards.transport import Transport
-from spso.calls import takes
+from spso.calls import checked, takes
 from spso.configuration import Configuration
 from spso.golden_host import GoldenHost
-from spso.options import RunOptions, StartOptions
+from spso.options import Data, RunOptions, SettingOptions, StartOptions
 from spso.ports import identity_on, open_port
 from spso.running import Interrupted, Result, Run
 from spso.spec.binary32 import Floats, to_words
@@ -41,7 +41,9 @@ class Connection:
             raise Error(f"objective must be a function of one point, not {objective!r}")
         self._design, self._objective = design, objective
         self._run: Run | None = None  # the latest that this connection has begun
+        self._loaded: Data | None = None  # for the next run
         self._is_compared = port == "verilator"  # with the golden model, after each `run`
+        self._twin: GoldenHost | None = GoldenHost(design.search)  # while it has the core's swarm
         self._transport: Transport | None = None
         self._host: Host | GoldenHost
         with ExitStack() as stack:
@@ -69,11 +71,12 @@ class Connection:
 
         On "verilator", a result that is not the golden model's raises `CheckError`.
         """
-        run, host = self._design.prepare(options, options.trace), self._host
+        run, host = self._prepare(options, options.trace), self._host
         if run.trace and self._transport:
             check_traceable(self._design)
         host.begin(run.settings)  # from here on, no earlier run can pass for this one
-        self._run = run
+        twin = self._twin if run.settings.warm else GoldenHost(run.search)
+        self._run, self._loaded, self._twin = run, None, None
         if self._is_compared and self._objective:
             host.objective = _remembering(self._objective)
         # Steps cost the golden model nothing, and they give a history.
@@ -91,16 +94,26 @@ class Connection:
             if is_stepped:  # it may have been left in a pause
                 with suppress(Error):
                     host.stop()
-        if self._is_compared:
-            _compare_with_golden(run, result, host.objective)
+        if self._is_compared and twin:
+            twin.objective = host.objective
+            _compare_with_golden(run, result, twin)
+            self._twin = twin
         return result
 
     @takes(StartOptions, "a start")
     def start(self, options: StartOptions) -> None:
         """Begins a new run and returns at once. If `stepping`, each iteration takes a `step`."""
-        run = self._design.prepare(options)
-        self._run, self._host.objective = run, self._objective
+        run = self._prepare(options)
+        self._run, self._host.objective, self._twin = run, self._objective, None
         (self._host.begin if options.stepping else self._host.start)(run.settings)
+        self._loaded = None
+
+    @checked("a load")
+    def load(self, data: Data) -> None:
+        """Sends the next run's data ahead, even while one goes on, which it leaves alone."""
+        settings = self._design.settings(data=data)
+        self._host.load(settings)
+        self._loaded = settings.arrays
 
     def step(self) -> Result:
         """Runs one more iteration."""
@@ -133,6 +146,11 @@ class Connection:
         """On "verilator", the clocks from the latest start to its end, pauses included."""
         return getattr(self._transport, "cycles", None)
 
+    def _prepare(self, options: SettingOptions, trace: StrPath | bool | None = None) -> Run:
+        if options.data is None:
+            options = replace(options, data=self._loaded)
+        return self._design.prepare(options, trace)
+
     def _result(self, best: Best, busy: bool) -> Result:
         if best.iterations == 0:
             return replace(Result.of(best), message="no iteration has finished")
@@ -149,8 +167,7 @@ class Connection:
         return interrupt
 
 
-def _compare_with_golden(run: Run, result: Result, objective: Objective | None) -> None:
-    model = GoldenHost(run.search, objective)
+def _compare_with_golden(run: Run, result: Result, model: GoldenHost) -> None:
     model.begin(run.settings)
     with task("Checking against the golden model", result.nit) as advance:
         while not (best := model.step()).done and best.iterations < result.nit:

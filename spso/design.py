@@ -10,11 +10,12 @@ from spso.calls import check_options, checked, takes
 from spso.configuration import Configuration
 from spso.connection import Connection
 from spso.golden.search import Model
-from spso.options import Data, RunOptions, SimulationOptions
+from spso.options import Data, RunOptions, SettingOptions, SimulationOptions
 from spso.program.c_code import refuse_without_host
 from spso.reports import Build, Check, Info, Simulation
 from spso.running import Result
 from spso.spec.methods import Method
+from spso.support.errors import Error
 from spso.support.files import StrPath
 from spso.support.outputs import as_path, check_folder
 
@@ -55,6 +56,7 @@ class Design(Configuration):
         `callback(result)` is called after each iteration, and stops the run by returning True.
         `trace` is a file for the trace, or True to keep it only in the result.
         """
+        _refuse_warm(options)
         return self.prepare(options, options.trace).by_steps(Model(self.search), options.callback)
 
     @takes(SimulationOptions, "a simulation")
@@ -66,6 +68,7 @@ class Design(Configuration):
         """
         from spso.simulating import simulate
 
+        _refuse_warm(options)
         if options.iterations is None and self.iterations is None:
             options = dataclasses.replace(options, iterations=self.choice.iterations_to_check)
         run = self.prepare(options, options.trace)
@@ -122,6 +125,14 @@ class Design(Configuration):
         from spso.checking import check
 
         return check(self, port, runs, seed)
+
+
+def _refuse_warm(options: SettingOptions) -> None:
+    if options.warm:
+        raise Error(
+            "a Design keeps no swarm between calls; for warm starts, make the runs on a "
+            'connection, as in `with design.connect("golden") as core: core.run(warm=True)`'
+        )
 
 
 Design.__init__ = checked("a Design")(Design.__init__)  # which `dataclass` has only now written

@@ -56,6 +56,9 @@ class GoldenHost:
             self.stop()
         return self._best
 
+    def load(self, settings: Settings) -> None:
+        """There is no link to save time on."""
+
     def begin(self, settings: Settings) -> None:
         if self._is_closed:
             raise ClosedError

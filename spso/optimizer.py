@@ -9,16 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spso.bounds import numbers
-from spso.calls import check_options, checked
+from spso.calls import check_options, checked, takes
 from spso.design import Design
 from spso.golden.search import Trials
-from spso.options import RunOptions
+from spso.golden.swarm import Kept
+from spso.options import RunOptions, SettingOptions
 from spso.precision.told import ToldValues
 from spso.problem import Problem
 from spso.running import Result
 from spso.spec.binary32 import Floats
 from spso.spec.solver import Frame
 from spso.support.errors import Error
+from spso.support.files import StrPath
 
 _OF_PROBLEM = list(inspect.signature(Problem).parameters)
 _OF_DESIGN = list(inspect.signature(Design).parameters)
@@ -49,11 +51,22 @@ class Optimizer:
         if run_options.callback is not None:
             raise Error("an Optimizer has no callback: read its result in your own loop")
         fun = _first_coordinate if of_problem.get("constraints") else None
-        design = Design(Problem(fun, bounds, **of_problem), **of_design)
-        self._run = replace(design.prepare(run_options, run_options.trace), problem=None)
-        self._search, settings = design.search, self._run.settings
-        self._trials = Trials(self._search, settings, [settings.seed])
-        self._open_ended = design.iterations is None and not design.search.traits.uses_run_length
+        self._design = Design(Problem(fun, bounds, **of_problem), **of_design)
+        self._search = self._design.search
+        self._begin(run_options, run_options.trace, None)
+
+    @takes(SettingOptions, "a start")
+    def start(self, options: SettingOptions) -> None:
+        """Begins a new search. With `warm=True` it goes on from this one's swarm."""
+        self._begin(options, self._run.trace, self._trials.kept)
+
+    def _begin(
+        self, options: SettingOptions, trace: StrPath | bool | None, kept: Kept | None
+    ) -> None:
+        self._run = replace(self._design.prepare(options, trace), problem=None)
+        settings, is_counted = self._run.settings, options.iterations or self._design.iterations
+        self._trials = Trials(self._search, settings, [settings.seed], kept)
+        self._open_ended = not is_counted and not self._search.traits.uses_run_length
         self._asked: Floats | None = None
         self._told = ToldValues(settings.box)
         self._history: list[float] = []

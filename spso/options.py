@@ -34,6 +34,8 @@ class SettingOptions:
     _: KW_ONLY
     tol: float | None = None  # 0 runs without the design's own
     check: bool | None = None  # False leaves out the host's check of the result in float64
+    warm: bool | None = None  # True goes on from the swarm of the connection's last run, if any
+    shift: int | None = None  # A warm start moves every point this many coordinates forward.
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from operator import attrgetter
 from spso.boards.catalog import Board
 from spso.candidates import FOLDS, Candidate, Candidates, least_evaluator
 from spso.hdl.evaluators.pipeline.evaluator import PipelineEvaluator
+from spso.hdl.instances.buffer import DataBuffer
 from spso.hdl.primitives.size import Size
 from spso.hdl.schedule import Plan, Schedule
 from spso.hdl.swarm.plan import swarm_plan
@@ -45,7 +46,7 @@ class Choice:
 
     @cached_property
     def size(self) -> Size:
-        return _on_board(self.plan.size, self.board)
+        return _on_board(self.plan.size, self.machine, self.board)
 
     def schedule(self, settings: Settings) -> Schedule:
         graph = self.machine.search.graph
@@ -86,8 +87,10 @@ class Choice:
             )
 
 
-def _on_board(engine: Size, board: Board) -> Size:
+def _on_board(engine: Size, machine: Machine, board: Board) -> Size:
     size = engine + _SHELL
+    if machine.search.graph and machine.buffers_data:
+        size += DataBuffer.size(machine.search.graph, machine.depth)
     if board.depth == Depth.SHALLOW:  # An iCE40 cell is a LUT with a flip-flop behind it.
         return replace(size, luts=_LUT_CELLS * size.luts + _LONE_FLIP_FLOPS * size.ffs)
     return replace(size, luts=_PACKING[min(board.depth, Depth.DEEP)] * size.luts)
@@ -112,6 +115,7 @@ def choose(
     fastest: bool = False,
     shrinks: bool = False,
     luts: int | None = None,
+    warm: bool = False,
 ) -> Choice:
     """The best machine with `parts` that fits the board and `luts`; failing that, the nearest.
 
@@ -119,7 +123,8 @@ def choose(
     """
     depth = board.depth if clock_mhz is None else _depth_for(clock_mhz, board)
     budget = luts / _UNDERESTIMATE if luts else inf
-    planner = _Planner(search, defaults, board, depth, _evaluators(search, evaluator), budget)
+    evaluators = _evaluators(search, evaluator)
+    planner = _Planner(search, defaults, board, depth, evaluators, budget, warm)
     if fastest:
         counts, found = [1], planner.fastest(parts)
     else:
@@ -144,6 +149,7 @@ class _Planner:
     depth: Depth
     evaluators: list[EvaluatorName]
     luts: float  # the user's budget
+    warm: bool
 
     def fastest(self, most_parts: int) -> Choice | None:
         """With any number of parts, and of copies of the objective's loops."""
@@ -204,7 +210,7 @@ class _Planner:
         # The parts take far less time to plan than the evaluator, and may already be too much.
         least = swarm_plan(machine).size + least_evaluator(machine) * machine.built_parts
         choice = self._choice(machine)
-        lacking = self._lacking(_on_board(least, self.board)) or self._lacking(choice.size)
+        lacking = self._lacking(_on_board(least, machine, self.board)) or self._lacking(choice.size)
         if not lacking:
             return choice
         if lacking - {"dsps", "brams"}:
@@ -217,7 +223,8 @@ class _Planner:
         return self._fitted(replace(machine, dsps_saved=saved, saves_brams=saves_brams))
 
     def _machines(self, parts: int) -> list[Machine]:
-        return [Machine(self.search, parts, name, self.depth) for name in self.evaluators]
+        search, depth = self.search, self.depth
+        return [Machine(search, parts, name, depth, warm=self.warm) for name in self.evaluators]
 
     def _candidates(self, base: Machine) -> Candidates:
         graph, capacity = self.search.graph, self.board.capacity

@@ -171,6 +171,8 @@ class Problem:
         x0: Any = None,
         bounds: Any = None,
         check: bool | None = None,
+        warm: bool | None = None,
+        shift: int | None = None,
     ) -> Inputs:
         """Checks and rounds the values of one run. None stands for the problem's own."""
         box = self.box if bounds is None else boxes.box(bounds, self.variables)
@@ -189,6 +191,8 @@ class Problem:
                 self.x0 if x0 is None else x0, lower, upper, search.swarms, search.particles
             ),
             data=self._chip_data(arrays),
+            warm=int(warm is not None and _flag("warm", warm)),
+            shift=_whole("shift", 0 if shift is None else shift, 0, self.variables - 1),
             box=box,
             arrays=arrays,
             check=self.check if check is None else _flag("check", check),

@@ -18,10 +18,10 @@ def simulate(choice: Choice, run: Run, simulator: str | None, waves: StrPath | N
         claim(waves, is_our_waves)
     # The bench writes the settings to the registers, so one compiled core serves them all.
     defaults = replace(choice.defaults, seed=0, iterations=1, target=None, tol=None)
-    report = simulation.simulate(
+    [report] = simulation.simulate(
         choice.machine,
         defaults,
-        run.settings,
+        [run.settings],
         default_simulator() if simulator is None else simulator,
         keep_frames=bool(run.trace),
         waves=None if waves is None else Path(waves),

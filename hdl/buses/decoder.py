@@ -21,6 +21,7 @@ class Decoder:
         self._m, self._bus, self._registers = m, bus, registers
         self._writing, self._reading = Signal(name="writing"), Signal(name="reading")
         self._objections: list[Value] = []
+        self._delays: list[Value] = []
         self._words: list[Value] = []
         self._ports: dict[str, Any] = {}
         self._selected: dict[str, Signal] = {}
@@ -52,6 +53,10 @@ class Decoder:
         self._m.d.sync += objection.eq(condition)
         self._objections.append(objection & self._selected[name] & self._bus.write)
 
+    def postpones(self, name: str, condition: Value) -> None:
+        """An access waits for as long as `condition` holds."""
+        self._delays.append(self._selected[name] & condition)
+
     def shows(self, name: str, word: Value) -> None:
         """A read returns `word` as it is two clocks after the address came."""
         self._words.append(Mux(self._selected[name], word, 0))
@@ -69,9 +74,10 @@ class Decoder:
         m, bus = self._m, self._bus
         writable = self._among(Access.WRITE) & ~(self._among(Access.IDLE) & locked)
         allowed = Mux(bus.write, writable, self._among(Access.READ)) & ~_any(self._objections)
-        judging, refused = Signal(), Signal()
+        pending, refused = Signal(), Signal()
+        judging = pending & ~_any(self._delays)
         m.d.sync += [
-            judging.eq(bus.en),
+            pending.eq(bus.en | pending & ~judging),
             self._writing.eq(judging & allowed & bus.write),
             self._reading.eq(judging & allowed & ~bus.write),
             refused.eq(judging & ~allowed),

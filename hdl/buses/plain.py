@@ -26,7 +26,8 @@ class PlainBridge(wiring.Component):
     result is on its ports while `done` is high, with coordinate 0 in the low bits of `x`.
 
     `set` writes any other setting at its word address: hold it `valid` until `ready`, which comes
-    with `error`. It waits while a run is under way, and goes ahead of a start.
+    with `error`. It goes ahead of a start, and waits while a run is under way, unless it is of
+    data that the core buffers.
     """
 
     start: Signal
@@ -105,7 +106,10 @@ class PlainBridge(wiring.Component):
                     access("seed", registers["seed"].address, seed)
             with m.State("set"), m.If(bus.ack):
                 m.d.comb += self.set.ready.eq(1)
-                m.next = "idle"
+                with m.If(running):
+                    m.next = "run"
+                with m.Else():
+                    m.next = "idle"
             with m.State("seed"), m.If(bus.ack):
                 access("command", command, Command.START)
             with m.State("command"), m.If(bus.ack):
@@ -115,6 +119,11 @@ class PlainBridge(wiring.Component):
                     access("read", status)
                 with m.Elif(starting | stopping):
                     access("command", command, Command.STOP)
+                if registers.machine.buffers_data:
+                    width = registers["data"].index_width
+                    of_data = self.set.address[width:] == registers["data"].address >> width
+                    with m.If(self.set.valid & of_data & ~(self.ended | starting | stopping)):
+                        access("set", self.set.address, self.set.data)
             with m.State("read"), m.If(bus.ack):
                 m.d.sync += shift.eq(1)
                 with m.If(bus.addr == registers.result[-1]):

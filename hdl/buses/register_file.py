@@ -9,6 +9,7 @@ from amaranth.lib.wiring import In, Out
 from spso.hdl.buses.decoder import Decoder, at_most
 from spso.hdl.buses.mailbox import Mailbox
 from spso.hdl.buses.word import WordBus, word_bus
+from spso.hdl.primitives.logic import registered
 from spso.hdl.primitives.ports import (
     ControlPort,
     OutsidePort,
@@ -32,6 +33,7 @@ class RegisterFile(wiring.Component):
     bus: WordBus
     start: Signal
     interrupt: Signal
+    data_in_use: Signal  # A write to `data` has to wait.
     settings: SettingsPort
     control: ControlPort
     results: ResultsPort
@@ -43,6 +45,7 @@ class RegisterFile(wiring.Component):
             "bus": In(word_bus(registers.address_width)),
             "start": In(1),
             "interrupt": Out(1),
+            "data_in_use": In(1),
             "settings": Out(settings_port(registers.machine)),
             "control": Out(control_port()),
             "results": Out(results_port(registers.machine)),
@@ -80,6 +83,9 @@ class RegisterFile(wiring.Component):
             port = getattr(self.settings, name)
             m.d.comb += port.eq(decoder.stored(name, len(port), init))
         decoder.refuses("start_count", ~at_most(self.bus.w_data, search.swarms * search.particles))
+        if self._registers.machine.warm:
+            decoder.refuses("warm", ~at_most(self.bus.w_data, 1))
+            decoder.refuses("shift", ~at_most(self.bus.w_data, search.variables - 1))
 
     def _add_tables(self, m: Module, decoder: Decoder) -> None:
         registers, word = self._registers, self.bus.w_data
@@ -98,6 +104,8 @@ class RegisterFile(wiring.Component):
         connect(self.settings.starts, "starts", Cat(start_part == part for part in parts))
         if "data" in registers:
             connect(self.settings.data, "data")
+        if registers.machine.buffers_data:
+            decoder.postpones("data", self.data_in_use)
         for length in registers.lengths.values():
             outside = at_most(word, length.least - 1) | ~at_most(word, length.most)
             decoder.refuses("data", (decoder.index("data") == length.offset) & outside)
@@ -105,6 +113,10 @@ class RegisterFile(wiring.Component):
     def _add_commands(self, m: Module, decoder: Decoder) -> dict[Status, Value]:
         control, word = self.control, self.bus.w_data
         given = {flag: decoder.written("command") & word[i] for i, flag in enumerate(Command)}
+        if self._registers.hosted and self._registers.machine.warm:
+            # A link may carry out a request twice, and only a cold start can be repeated.
+            last = registered(m, given[Command.ODD], en=given[Command.START])
+            given[Command.START] &= ~self.settings.warm | (given[Command.ODD] != last)
         start, stepping, acknowledged = Signal(), Signal(), Signal()
         m.d.sync += [
             start.eq(given[Command.START]),

@@ -78,7 +78,8 @@ class OverallBest(TimedComponent[OverallTiming]):
         m.d.comb += self.stored.valid.eq(stores.value)
         m.d.comb += self.stored.payload.eq(registered(m, word, stage))
 
-        working, published, held = Signal(2, init=1), Signal(2), Signal(2)
+        # A warm start reads the last run's bank.
+        working, published, held = (Signal(2, init=i, reset_less=machine.warm) for i in (1, 0, 0))
         banks = Ram(m, "banks", 32, 4 * self._length, machine.depth)
         banks.write(stores.value, Cat(working, registered(m, index, stage)), self.stored.payload)
         next_held = Mux(self.hold, held, published)

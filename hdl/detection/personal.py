@@ -91,7 +91,7 @@ class PersonalBests(TimedComponent[PersonalTiming]):
         valid = delayed(m, self.scores.valid & ~arriving.of_probe, compared, reset=True)
 
         improved = scattered | (score.key < best_key) | (not machine.search.traits.keeps_bests)
-        place = ~best_place & ~scattered  # where the move put this point
+        place = ~best_place & ~label.first  # where the move put this point
         # The comparison leaves no time to write, and the next read is an iteration away.
         write = valid & live & improved, label.slot, score.key, place
         stores, slot, key, new_place = (registered(m, w, spare_stage(machine.depth)) for w in write)

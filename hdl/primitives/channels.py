@@ -9,6 +9,7 @@ from amaranth.lib import stream
 from spso.hdl.primitives.payload import Payload
 from spso.hdl.primitives.ports import Port
 from spso.spec.machine import Machine
+from spso.spec.warm import AGE_BITS
 
 Carried = TypeVar("Carried", covariant=True)
 
@@ -49,6 +50,21 @@ class Beat(Payload):
     coordinate: Coordinate
     row_address: Address  # that of slot 0
     address: Address
+    # In the first iteration of a warm run, and the coordinate that a shift moves into this one.
+    resumed: Annotated[Signal, lambda machine: int(machine.warm)]
+    source: Annotated[Signal, lambda machine: range(machine.search.variables * machine.warm)]
+    source_address: Annotated[
+        Signal, lambda machine: range(machine.search.variables * machine.slots * machine.warm)
+    ]
+
+
+class Warmth(Payload):
+    """How a run began. It stands from before the first launch until the next start."""
+
+    warm: Annotated[Signal, lambda machine: int(machine.warm)]
+    age: Annotated[Signal, lambda machine: AGE_BITS * machine.warm]
+    # All earlier runs together had an odd number of iterations, which inverts the marks' parity.
+    flip: Annotated[Signal, lambda machine: int(machine.warm)]
 
 
 class Point(Payload):

@@ -74,6 +74,8 @@ class SettingsPort(Port, Protocol):
     target: Signal  # in the user's sense; NaN for none
     tol: Signal  # 0 for none
     start_count: Signal
+    warm: Signal  # go on from the last run's swarm, if there has been one since a reset
+    shift: Signal
     lower: WritePort
     upper: WritePort
     starts: WritePort  # a table for each part, with a coordinate at `coordinate * slots + slot`
@@ -89,6 +91,8 @@ def settings_port(machine: Machine) -> wiring.Signature:
             "target": Out(32),
             "tol": Out(32),
             "start_count": Out(range(search.swarms * search.particles + 1)),
+            "warm": Out(int(machine.warm)),
+            "shift": Out(range(search.variables * machine.warm)),
             "lower": Out(write_port(search.variables)),
             "upper": Out(write_port(search.variables)),
             "starts": Out(write_port(search.variables * machine.slots, machine.built_parts)),
@@ -100,7 +104,8 @@ def settings_port(machine: Machine) -> wiring.Signature:
 class ControlPort(Port, Protocol):
     """Commands are one-clock pulses."""
 
-    start: Signal  # forget everything and begin, busy or not
+    start: Signal  # begin a run, busy or not
+    loading: Signal  # a level: the data is not all there, so the first batch must wait
     stepping: Signal  # a level, set no later than `start`: pause after each iteration
     resume: Signal  # leave a pause
     stop: Signal  # finish now, with the last whole iteration's result
@@ -113,7 +118,7 @@ class ControlPort(Port, Protocol):
 
 
 def control_port() -> wiring.Signature:
-    commands = {name: Out(1) for name in ["start", "stepping", "resume", "stop"]}
+    commands = {name: Out(1) for name in ["start", "loading", "stepping", "resume", "stop"]}
     status = ["busy", "paused", "done", "reached", "converged", "progress"]
     return wiring.Signature(commands | {name: In(1) for name in status})
 

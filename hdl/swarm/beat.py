@@ -33,6 +33,9 @@ class PartBeat:
         self.slot, self.address = near(beat.slot, keep=True), near(beat.address, keep=True)
         self.coordinate = near(beat.coordinate, keep=True)
         self.cycle = self.coordinate.cycle
+        self.resumed = near(beat.resumed)
+        self.source = near(beat.source) if machine.warm else self.coordinate
+        self.source_address = near(beat.source_address, keep=True) if machine.warm else self.address
 
         # A particle's index in its swarm, and its number through all the swarms.
         index = times(self.local.value, machine.group_size) + self.member

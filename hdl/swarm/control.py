@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 from amaranth import Cat, Const, Mux, Signal, Value
 
 from spso.hdl.primitives.channels import Channel, NewState, SwarmState
-from spso.hdl.primitives.logic import below, bits
+from spso.hdl.primitives.logic import below, bits, select
 from spso.hdl.primitives.ram import Ram
 from spso.hdl.primitives.timeline import Timed, Timeline
 from spso.hdl.swarm import fraction
 from spso.hdl.swarm.beat import PartBeat
 from spso.hdl.swarm.factors import FactorTable
 from spso.hdl.swarm.generator import Generators
-from spso.spec import draws
+from spso.spec import draws, warm
+from spso.spec.integers import index_width
 from spso.spec.machine import Machine
 from spso.spec.methods.traits import Probes
 
@@ -48,15 +49,17 @@ class Control:
         states: Channel[NewState],
         improved: Timed,
         start_count: Signal,
+        age: Value,
     ) -> None:
         self._line, self._beat, self._machine = line, beat, machine
-        self._generators, self._states = generators, states
+        self._generators, self._states, self._age = generators, states, age
         self.coordinate = beat.coordinate
         self.index = beat.index  # of the particle in its swarm
         self.first = beat.first  # the first iteration, in which nothing kept means anything yet
         self.improved = improved  # the particle's last point became its `p`
         self.started = self.stage(  # it takes a starting point that the user gave
-            lambda first, number: first & (number < start_count), beat.first, beat.number
+            lambda first, resumed, number: first & ~resumed.any() & (number < start_count),
+            *(beat.first, beat.resumed, beat.number),
         )
 
     def stage(self, logic: Callable[..., Any], *operands: Timed) -> Timed:
@@ -101,6 +104,18 @@ class Control:
         reasons += [self.bits(draws.COIN)] if probes.by_coin else []
         return self.stage(lambda *reasons: Cat(reasons).any(), *reasons)
 
+    @cached_property
+    def warm_truths(self) -> dict[str, Timed]:
+        """Those by which the move chooses the origin of a warm start."""
+        resumed, index = self._beat.resumed, self.index
+        return {
+            "resumed": resumed,
+            "afresh": self.stage(
+                lambda scatter, resumed: scatter & ~resumed, self.scatter, resumed
+            ),
+            "from_g": self.stage(lambda index: _scouts(index) | (index == 0), index),
+        }
+
     def per_coordinate(self, name: str, shape: Any) -> Kept:
         """A RAM with a word for each coordinate of each particle."""
         words = self._machine.search.variables * self._machine.slots
@@ -141,17 +156,41 @@ class Control:
         """
         uniform = self.bits(draws.UNIFORM)
 
-        def begin(scatter: Value, started: Value, uniform: Value, *own: Value) -> Value:
+        def begin(scatter: Value, stays: Value, uniform: Value, scout: Value, *own: Value) -> Value:
             digits, shrink, sign = own
-            digits = Mux(started, 0, Mux(scatter, uniform, digits))
-            return fraction.unnormalised(digits, Mux(scatter, 0, shrink), sign.any() & ~scatter)
+            return fraction.unnormalised(
+                Mux(stays, 0, Mux(scatter, uniform, digits)),
+                Mux(scatter, scout[1:], shrink),
+                Mux(scatter, scout[:1].any(), sign.any()),
+            )
 
         def source(due: int) -> Value:
-            operands = self.scatter, self.started, uniform, digits or uniform, shrink, sign
+            stays, scout = self._warm_step if self._machine.warm else (self.started, _NOTHING)
+            operands = self.scatter, stays, uniform, scout, digits or uniform, shrink, sign
             number = self._line.stage(begin, *operands, due=due - fraction.LATENCY)
             return self._line.at(fraction.to_float(self._line, number), due)
 
         return source
+
+    @cached_property
+    def _warm_step(self) -> tuple[Timed, Timed]:
+        """Whether a scatter leaves the particle at its origin, and its step's sign and shrink."""
+
+        def stays(started: Value, resumed: Value, index: Value) -> Value:
+            return started | (resumed & ~_scouts(index))
+
+        def shrink(index: Value) -> Value:
+            turn = (index[warm.SCOUT_BITS :] ^ self._age)[: index_width(len(warm.SHRINKS))]
+            return select(turn, warm.SHRINKS)
+
+        def step(resumed: Value, sign: Value, shrink: Value) -> Value:
+            return Mux(resumed, Cat(sign, shrink), 0)
+
+        resumed, index = self._beat.resumed, self.index
+        return (
+            self.stage(stays, self.started, resumed, index),
+            self.stage(step, resumed, self.bits(draws.SIGN), self.stage(shrink, index)),
+        )
 
     @cached_property
     def _state(self) -> Timed:
@@ -168,3 +207,7 @@ class Control:
         line = self._line
         ram = Ram(line.m, name, shape, words, line.depth)
         return Kept(line.read(ram, address), lambda new: line.write(ram, valid, address, new))
+
+
+def _scouts(index: Value) -> Value:
+    return index[: warm.SCOUT_BITS] == warm.SCOUT

@@ -74,7 +74,14 @@ def move_graph(machine: Machine, method: Callable[[Terms], Move]) -> Graph:
     move = method(t)
     step = move.step if move.scatters else t.truth("scatter").choose(t.of_box(), move.step)
     origin = t.truth("started").choose(t["start"], t.bound("lower", "base"))
-    x, clamped = _clamp(t, t.truth("scatter").choose(origin, move.base) + step, "x")
+    if machine.warm:  # The kept point joins the base at once, and so needs no delay line.
+        kept = t.truth("from_g").choose(
+            t["g"], t["p" if machine.search.traits.keeps_bests else "x"]
+        )
+        base = t.truth("afresh").choose(origin, t.truth("resumed").choose(kept, move.base))
+    else:
+        base = t.truth("scatter").choose(origin, move.base)
+    x, clamped = _clamp(t, base + step, "x")
 
     outputs = {"gradient_step": move.gradient_step, "x": x}
     if machine.search.traits.has_velocity and ("v" in t.names or machine.traceable):

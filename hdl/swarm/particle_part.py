@@ -53,6 +53,7 @@ class ParticlePart(TimedComponent[PartTiming]):
     beat: Channel[channels.Beat]
     seed: Signal
     start_count: Signal
+    warmth: channels.Warmth
     lower: WritePort
     upper: WritePort
     starts: WritePort
@@ -93,6 +94,7 @@ class ParticlePart(TimedComponent[PartTiming]):
                 "beat": In(channel(channels.Beat, machine)),
                 "seed": In(32),
                 "start_count": In(range(search.swarms * search.particles + 1)),
+                "warmth": In(channels.Warmth.layout(machine)),
                 "lower": In(write_port(search.variables)),
                 "upper": In(write_port(search.variables)),
                 "starts": In(write_port(self._words)),
@@ -120,17 +122,16 @@ class ParticlePart(TimedComponent[PartTiming]):
         line = Timeline(m, machine.beat, machine.depth)
         beat = PartBeat(m, self.beat, self._sent, machine, self._index)
         generators = Generators(line, beat, self.seed, machine.slots)
-        positions = Positions(line, beat, machine, self.marks)
-        control = Control(
-            line, beat, machine, generators, self.swarm_state, positions.improved, self.start_count
-        )
+        positions = Positions(line, beat, machine, self.marks, self.warmth.flip.any())
+        state = self.swarm_state, positions.improved, self.start_count, self.warmth.age
+        control = Control(line, beat, machine, generators, *state)
         sources = self._stored(line, beat, positions) | self._decided(control)
         results = {n: Timed(move.outputs[n], self._start + at) for n, at in move.ready.items()}
         if "v" in results:
             velocities = Ram(m, "velocities", 32, self._words, line.depth)
             line.write(velocities, beat.writing, beat.address, results["v"])
             sources["v"] = partial(_read, line, velocities, beat.address)
-        positions.write(results["x"], control.scatter)
+        positions.write(results["x"])
 
         m.submodules.move = move
         m.d.comb += move.start.eq(line.at(beat.moving, self._start))
@@ -179,6 +180,7 @@ class ParticlePart(TimedComponent[PartTiming]):
             if key in self.move.due and key not in given
         }
         sources |= {"scatter": control.scatter, "started": control.started}
+        sources |= control.warm_truths if self._machine.warm else {}
         return {**sources, "fraction": control.fraction(), **given}
 
     def _stored(self, line: Timeline, beat: PartBeat, positions: Positions) -> dict[str, Source]:
@@ -200,7 +202,7 @@ class ParticlePart(TimedComponent[PartTiming]):
             table(name, words, read, port.en, port.addr, port.data, init=init)
 
         new, valid = self.group_best.payload, self.group_best.valid
-        wanted = Timed(Cat(beat.coordinate.value, beat.round.value), beat.cycle)
+        wanted = Timed(Cat(beat.source.value, beat.round.value), beat.cycle)
         words = machine.rounds << len(new.coordinate)
         table("g", words, wanted, valid, Cat(new.coordinate, new.round), new.g)
 

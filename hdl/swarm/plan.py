@@ -17,6 +17,7 @@ _PART = Size(luts=345, ffs=300)  # the generator, the addresses and the fraction
 _PART_STAGES = Size(luts=200, ffs=350)  # their spare stages and delay lines
 _TRACE = Size(luts=90, ffs=32)
 _PROBES = Size(luts=90, ffs=60)
+_WARM_PART, _WARM_START = Size(luts=40, ffs=50), Size(luts=110, ffs=60)
 _PAIR_DRAW = Size(luts=60, ffs=70)
 
 
@@ -29,7 +30,7 @@ class SwarmPlan:
 
         each = part.move.size + rams + _PART + logic.part_area
         each += _PART_STAGES * (machine.depth > Depth.SHALLOW) + _TRACE * machine.traceable
-        each += _PROBES * bool(machine.search.traits.probes)
+        each += _PROBES * bool(machine.search.traits.probes) + _WARM_PART * machine.warm
         if machine.group_size > 1:  # a multiplexer for each peer
             each += Size(luts=22.4 * (machine.group_size - 1), ffs=32) * len(peer_names(machine))
         self.size = shared + each * machine.built_parts
@@ -41,7 +42,7 @@ def _shared(machine: Machine) -> tuple[int, Size]:
     sent, size = Sequencer(machine, Batching(lanes=1, batches=1)).dry_run()
     if machine.search.traits.peers is Peers.RANDOM_PAIR:
         size += (_PAIR_DRAW + PairDraw(machine).dry_run()[1]) * machine.groups
-    return sent, size + _SEQUENCER
+    return sent, size + _SEQUENCER + _WARM_START * machine.warm
 
 
 def swarm_plan(machine: Machine) -> SwarmPlan:

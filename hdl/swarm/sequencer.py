@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from spso.hdl.primitives.channels import Beat, Channel, channel
 from spso.hdl.primitives.delay import delayed
 from spso.hdl.primitives.dry_run import TimedComponent
-from spso.hdl.primitives.logic import following, narrowed, times
+from spso.hdl.primitives.logic import following, narrowed, registered, times
 from spso.hdl.primitives.ports import TraceAddress
 from spso.hdl.primitives.ram import spare_stage
 from spso.hdl.primitives.timeline import Timed
@@ -49,6 +49,8 @@ class Sequencer(TimedComponent[int]):
     ready: Signal
     admit: Signal
     peek: TraceAddress
+    warm: Signal
+    shift: Signal
     beat: Channel[Beat]
 
     def __init__(self, machine: Machine, batching: Batching) -> None:
@@ -60,6 +62,8 @@ class Sequencer(TimedComponent[int]):
                 "ready": In(1),
                 "admit": Out(1),
                 "peek": In(TraceAddress.layout(machine)),
+                "warm": In(int(machine.warm)),
+                "shift": In(range(machine.search.variables * machine.warm)),
                 "beat": Out(channel(Beat, machine)),
             }
         )
@@ -156,4 +160,15 @@ class Sequencer(TimedComponent[int]):
         staged = Timed(draft, 1).registered(m, stage)
         m.d.comb += whole.eq(staged.value)
         m.d.comb += whole.address.eq(staged.value.row_address + staged.value.slot)
+        if machine.warm:
+            m.d.comb += draft.resumed.eq(current.first & self.warm)
+            shifted = registered(m, machine.search.variables - self.shift)  # so many rows are
+            shifts = registered(m, draft.resumed & streaming & (row < shifted), stage)
+            offset = registered(m, times(self.shift, machine.slots))
+            m.d.comb += [
+                whole.source.eq(staged.value.coordinate + Mux(shifts, self.shift, 0)),
+                whole.source_address.eq(
+                    staged.value.row_address + staged.value.slot + Mux(shifts, offset, 0)
+                ),
+            ]
         return Timed(whole, staged.cycle).registered(m, stage)

@@ -21,6 +21,7 @@ from spso.hdl.swarm.sequencer import Batching, Sequencer
 from spso.spec.machine import Machine
 from spso.spec.methods.traits import Peers
 from spso.spec.settings import Settings
+from spso.spec.warm import AGE_IN_SEED
 
 
 class SwarmUnit(wiring.Component):
@@ -32,6 +33,7 @@ class SwarmUnit(wiring.Component):
     clear: Signal
     active: Signal
     settings: SettingsPort
+    warmth: channels.Warmth
     credits: Signal
     ready: Signal
     admit: Signal
@@ -62,6 +64,7 @@ class SwarmUnit(wiring.Component):
                 "clear": In(1),
                 "active": In(1),
                 "settings": In(settings_port(machine)),
+                "warmth": In(channels.Warmth.layout(machine)),
                 "credits": In(range(machine.rounds + 1)),
                 "ready": In(1),
                 "admit": Out(1),
@@ -86,6 +89,8 @@ class SwarmUnit(wiring.Component):
             sequencer.active.eq(self.active),
             sequencer.credits.eq(self.credits),
             sequencer.ready.eq(self.ready),
+            sequencer.warm.eq(self.warmth.warm),
+            sequencer.shift.eq(self.settings.shift),
             self.admit.eq(sequencer.admit),
         ]
         for index, part in enumerate(self.parts):
@@ -102,6 +107,7 @@ class SwarmUnit(wiring.Component):
     def _join_part(self, m: Module, index: int, part: ParticlePart) -> None:
         settings, group = self.settings, index // self._machine.group_size
         stage = spare_stage(self._machine.depth)
+        seed = settings.seed ^ self.warmth.age.shift_left(AGE_IN_SEED)
         forward(m, self._sequencer.beat, part.beat)
         forward(m, part.point, self.points[index])
         forward(m, self.scores[index], part.scores)
@@ -112,7 +118,8 @@ class SwarmUnit(wiring.Component):
         forward_writes(m, settings.upper, part.upper, stage)
         forward_writes(m, settings.starts, part.starts, stage, table=index)
         m.d.comb += [
-            part.seed.eq(registered(m, settings.seed, stage)),
+            part.seed.eq(registered(m, seed, stage)),
+            part.warmth.eq(registered(m, self.warmth, stage)),
             part.start_count.eq(settings.start_count),
             part.readback.eq(self.readbacks[group]),
             self.readback_words[index].eq(part.readback_word),

@@ -52,6 +52,7 @@ def migrated(saved: Json) -> Json:
         "group_size": seating[0],
         "groups": seating[1],
         "traceable": machine["traceable"],
+        "warm": False,
         "host_answers": design["problem"]["graph"] is None,
     }
     bitstream = saved["bitstream"] | {"contract": contract}

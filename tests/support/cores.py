@@ -28,6 +28,12 @@ def bits(best):
     return to_words([*best.x, best.value, best.violation]).tolist(), *best[3:]
 
 
+def outcome(result):
+    """The same for a `Result`, less what only some back ends give."""
+    floats = to_words([*result.x, result.fun, result.maxcv]).tolist()
+    return floats, result.nit, result.nfev, result.success, result.message
+
+
 def simulate(component, bench, processes=(), clocks=50_000):
     """Runs `bench` to its end, which must come within `clocks`."""
 

@@ -14,4 +14,4 @@ def check_every_cycle(design, simulator="icarus", run=None, **machine):
     """The bench's report on the design's machine, with these fields forced."""
     forced = dataclasses.replace(design.machine, **machine)
     settings = design.settings(**run or {})
-    return simulate(forced, design.settings(), settings, simulator, keep_frames=True)
+    return simulate(forced, design.settings(), [settings], simulator, keep_frames=True)[0]

@@ -24,7 +24,7 @@ from cocotbext.wishbone.driver import WBOp, WishboneMaster
 from spso.exporting import bench_objective
 from spso.golden.search import Model
 from spso.spec.binary32 import to_floats
-from spso.spec.registers import Access, Command, RegisterMap, Status
+from spso.spec.registers import Access, Command, RegisterMap, Status, bursts
 from tests.support.cores import bits
 
 MACHINE, DEFAULTS, OTHER = pickle.loads(Path(os.environ["CASE"]).read_bytes())
@@ -125,7 +125,8 @@ def history(settings):
 async def solves_undisturbed_by_writes_and_reads(dut):
     bus = await connect(dut)
     assert await bus.read(0) == [MAP.identity]
-    assert await bus.read(MAP["seed"].address, 4) == list(MAP.scalars(DEFAULTS).values())
+    for name, word in MAP.scalars(DEFAULTS).items():
+        assert await bus.read(MAP[name].address) == [word], name
     for address, words in MAP.writes(OTHER):
         await bus.write(address, *words)
     expected = history(OTHER)
@@ -134,6 +135,8 @@ async def solves_undisturbed_by_writes_and_reads(dut):
     for register in MAP.registers.values():
         if Access.IDLE in register.access:
             assert await refused(bus.write(register.address, 1)), register.name
+    for address, words in bursts(MAP.data_words(DEFAULTS)):  # for a later run
+        await bus.write(address, *words)
     seen = set()
     while not dut.irq.value:
         await bus.write(MAP["hold"].address, 1)

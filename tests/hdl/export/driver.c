@@ -1,4 +1,4 @@
-/* Uses every function of the driver for `fit`, and prints two results. */
+/* Uses every function of the driver for `fit`, and prints three results. */
 #include <math.h>
 #include <stdio.h>
 
@@ -27,15 +27,20 @@ int main(void) {
     CHECK(!fit_set_data_t(0, t, 0) && !fit_set_data_t(0, t, 1u << 20));
     CHECK(!fit_set_bounds(0, upper, lower) && !fit_set_bounds(0, lower, endless));
     CHECK(!fit_set_starts(0, starts, FIT_PARTICLES + 1));
-    CHECK(fit_set_data_t(0, t, 4) && fit_set_data_y(0, y, 4) && fit_set_data_offset(0, &offset));
+    CHECK(fit_set_data_t(0, t, 4) && fit_set_data_y(0, y, 4) && fit_set_data_offset(0, t));
     CHECK(fit_set_bounds(0, lower, upper) && fit_set_starts(0, starts, FIT_PARTICLES));
     CHECK(fit_set_target(0, -1));
 
     fit_start(0, 1, 1000000);
     while (!fit_read(0, &result)) continue;
-    CHECK(!result.done && !fit_set_target(0, 0) && !fit_set_data_offset(0, t));
+    CHECK(!result.done && !fit_set_target(0, 0) && !fit_set_warm(0, true, 0));
+    CHECK(fit_set_data_offset(0, &offset));
     fit_stop(0);
     CHECK(fit_set_target(0, 0.5f) && fit_solve(0, 7, 200, &result));
+    print(&result);
+
+    CHECK(!fit_set_warm(0, true, FIT_VARIABLES) && fit_set_warm(0, true, 1));
+    CHECK(fit_solve(0, 7, 3, &result));
     print(&result);
     return 0;
 }

@@ -8,6 +8,7 @@ import spso
 from spso.boards.families import ICE40
 from spso.sim.tools import environment
 from spso.sim.verilator import library
+from spso.spec.registers import RegisterMap
 from spso.support.processes import ToolError, run
 from tests.support import cores
 from tests.support.cases import example
@@ -107,7 +108,7 @@ def test_verilog_is_self_contained(folder):
 def test_address_constants_compile(folder, tmp_path):
     source = tmp_path / "user.v"
     source.write_text('module user;\n`include "plain.vh"\ninitial $display(PLAIN_UPPER); endmodule')
-    assert int(icarus(folder, source)) == 22
+    assert int(icarus(folder, source)) == RegisterMap(cores.outside().machine)["upper"].address
 
 
 def test_c_driver_solves_against_the_verilated_core(folder, tmp_path):
@@ -119,10 +120,12 @@ def test_c_driver_solves_against_the_verilated_core(folder, tmp_path):
     data = {"t": [0, 1, 2, 3], "y": [1, 2.5, 4.5, 7], "offset": 0.5}
     changes = {"data": data, "bounds": [(0, 3), (-2, 2)], "target": 0.5}
     changes["x0"] = [[1, 1], [2, -1], [0.5, 0], [3, 2], [0, 0.25], [1, -2]]
-    results = (
-        two_parts().run(seed=3, iterations=20),
-        two_parts().run(seed=7, iterations=200, **changes),
-    )
+    with two_parts().connect("golden") as core:
+        results = (
+            core.run(seed=3, iterations=20),
+            core.run(seed=7, iterations=200, **changes),
+            core.run(seed=7, iterations=3, warm=True, shift=1, **changes),
+        )
     due = [[*r.x, r.fun, r.nit, r.nfev, "target" in r.message] for r in results]
     found = [line.split() for line in run([program]).splitlines()]
     np.testing.assert_array_equal(np.float32(found), np.float32(due))
