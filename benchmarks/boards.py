@@ -2,7 +2,8 @@
 
     python -m benchmarks.boards
 
-Each build starts from an empty cache. Times are CPU time, with every program that it starts.
+Each build starts from an empty cache. Times are CPU time, with every program that it starts. The
+first build after an installation also compiles the tools and the simulator of gates.
 """
 
 import os

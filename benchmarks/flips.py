@@ -20,7 +20,7 @@ import click
 import numpy as np
 
 import spso
-from spso.boards.bitstream.configuration import Configuration, unpack
+from spso.boards.bitstream.chip import Chip, unpack
 from spso.boards.bitstream.decoding import decode, pad
 from spso.boards.bitstream.netlist import HIGH, LOW, Cell, FlipFlop, Input, Lut, LutWrite, Wire
 from spso.boards.bitstream.pins import Pins
@@ -43,17 +43,17 @@ class Flip(NamedTuple):
     bit: int
 
 
-class Chip:
+class Experiment:
     def __init__(self, design: spso.Design, longer: int) -> None:
         self.choice, self.longer = design.choice, longer
         self.board = board = design.choice.board
         flow = Flow(Top(design.machine, design.settings()), board)
         clock = next(c for c in flow.clocks if c.mhz * 1e6 > FEWEST_CLOCKS_PER_BIT * board.baud)
-        self.configuration = Configuration(unpack(flow.pack(clock)))
-        self.sound = decode(self.configuration, board.new_platform())
+        self.chip = Chip(unpack(flow.pack(clock)))
+        self.sound = decode(self.chip, board.new_platform())
         self._luts = {cell.output for cell in self.sound.cells if isinstance(cell, Lut)}
         rx = pad(platform := board.new_platform(), platform.request("uart", dir="-").rx, "JPADDI")
-        self._pins = Pins(self.configuration, rx)
+        self._pins = Pins(self.chip, rx)
 
     def drawn(self, count: int, rng: np.random.Generator) -> list[Flip]:
         rams = {cell.lut for cell in self.sound.cells if isinstance(cell, LutWrite)}
@@ -74,7 +74,7 @@ class Chip:
 
     def outcome(self, flip: Flip) -> str:
         with self._flipped(flip):
-            netlist = decode(self.configuration, self.board.new_platform())
+            netlist = decode(self.chip, self.board.new_platform())
         for seed in range(1 + self.longer):
             try:
                 self._check(Bridge(netlist), seed)
@@ -103,7 +103,7 @@ class Chip:
 
     @contextmanager
     def _flipped(self, flip: Flip) -> Iterator[None]:
-        tile = self.configuration.logic_tile(flip.row, flip.column)
+        tile = self.chip.logic_tile(flip.row, flip.column)
         assert tile
         name = f"SLICE{'ABCD'[flip.lut // 2]}.K{flip.lut % 2}.INIT"
         sound = tile[name]
@@ -118,12 +118,12 @@ class Chip:
 @click.option("--longer", default=3, help="The second check's length, in checks.")
 @click.option("--seed", default=0)
 def main(problem: str, count: int, longer: int, seed: int) -> None:
-    chip = Chip(spso.load(problem, board="ulx3s-25f", parts=1), longer)
-    drawn = chip.drawn(DRAWS * count, np.random.default_rng(seed))
+    experiment = Experiment(spso.load(problem, board="ulx3s-25f", parts=1), longer)
+    drawn = experiment.drawn(DRAWS * count, np.random.default_rng(seed))
     outcomes: Counter[str] = Counter()
-    exercised = chip.exercised(drawn)
+    exercised = experiment.exercised(drawn)
     for flip in exercised:
-        outcomes[outcome := chip.outcome(flip)] += 1
+        outcomes[outcome := experiment.outcome(flip)] += 1
         click.echo(f"{flip}: {outcome}", err=True)
         if outcomes["caught"] + outcomes["missed"] == count:
             break

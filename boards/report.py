@@ -7,6 +7,7 @@ from functools import cached_property
 from spso.boards.flow import DELAYS, ROUTING_LOG, Flow
 from spso.boards.timing import Step, longest_path, untimed_error
 from spso.hdl.primitives.size import Size
+from spso.support.garbage import uncollected
 from spso.support.progress import task
 
 _NAMES = {"luts": "LUTs", "ffs": "flip-flops", "dsps": "multipliers", "brams": "block RAMs"}
@@ -58,7 +59,7 @@ class Report:
             if (inside := family.hidden_allowance) is None:
                 raise untimed_error([f"the inside of {cell}"])
             allowances.append(inside._replace(cell=inside.cell.format(re.escape(cell))))
-        with task("Timing every path"):
+        with task("Timing every path"), uncollected():
             sdf = (self.flow.routed / DELAYS).read_text("utf-8")
             return longest_path(sdf, allowances, family.untimed)
 

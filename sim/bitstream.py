@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spso.boards.bitstream.configuration import Configuration, unpack
+from spso.boards.bitstream.chip import Chip, unpack
 from spso.boards.bitstream.decoding import decode
 from spso.boards.bitstream.netlist import Netlist
 from spso.boards.catalog import Board
@@ -12,6 +12,7 @@ from spso.boards.serial_transport import SerialTransport
 from spso.sim.gates import Gates, Levels
 from spso.spec.link import baud_rates
 from spso.support.errors import Error
+from spso.support.garbage import uncollected
 from spso.support.progress import task
 
 POWER_UP_CLOCKS = 1000  # the reset has ended by then
@@ -31,8 +32,8 @@ def load(bitstream: Path, board: Board) -> Netlist:
             f"only an ECP5's bitstream can be simulated, and {board.name} has another chip; "
             "the port 'sim' runs the same design's Verilog"
         )
-    with task("Decoding the bitstream"):
-        return decode(Configuration(unpack(bitstream)), board.new_platform())
+    with task("Decoding the bitstream"), uncollected():
+        return decode(Chip(unpack(bitstream)), board.new_platform())
 
 
 class Bridge:
@@ -46,7 +47,8 @@ class Bridge:
 
     def __init__(self, netlist: Netlist) -> None:
         self.baudrate, self.is_open = 1, True
-        self.gates, self._clock_hz = Gates(netlist), netlist.clock_hz
+        with uncollected():
+            self.gates, self._clock_hz = Gates(netlist), netlist.clock_hz
         self._levels = b""  # of the chip's output, from the start of a byte that is not yet whole
         self._received = bytearray()
         self._silent_clocks = self._empty_reads = 0

@@ -1,6 +1,6 @@
 """Decodes the hard blocks: multipliers, block RAMs and the PLL."""
 
-from spso.boards.bitstream.configuration import Block
+from spso.boards.bitstream.chip import Block
 from spso.boards.bitstream.netlist import (
     HIGH,
     LOW,
@@ -17,8 +17,8 @@ VCO_HZ = 400e6, 800e6
 
 
 def multiplier(pins: Pins, at: Wire) -> Multiplier:
-    name = pins.configuration.site_name(at.row, at.column, r"MULT18_\d")
-    block = Block(pins.configuration.at(at.row, at.column - int(name[-1]), 9), f"{name}.")
+    name = pins.chip.site_name(at.row, at.column, r"MULT18_\d")
+    block = Block(pins.chip.at(at.row, at.column - int(name[-1]), 9), f"{name}.")
 
     def inputs(*ports: str) -> list[Input]:
         return [pins.input(at._replace(name=f"J{port}_MULT18")) for port in ports]
@@ -33,9 +33,9 @@ def multiplier(pins: Pins, at: Wire) -> Multiplier:
 
 class RamDecoder:
     def __init__(self, pins: Pins, at: Wire) -> None:
-        name = pins.configuration.site_name(at.row, at.column, r"EBR\d")
+        name = pins.chip.site_name(at.row, at.column, r"EBR\d")
         self._pins, self._at = pins, at
-        self._block = Block(pins.configuration.at(at.row, at.column, 3), f"{name}.")
+        self._block = Block(pins.chip.at(at.row, at.column, 3), f"{name}.")
         # Port A then writes 36 bits, and port B reads.
         self._wide = self._block["MODE"] == "PDPW16KD"
 
@@ -43,7 +43,7 @@ class RamDecoder:
         # A ROM's tied write enable sets one of the wide mode's bits, so that no mode is exact.
         require(self._block.includes("MODE", "DP16KD"), self._at, "a block RAM that is off")
         number = int(f"{self._block.word('WID'):09b}"[::-1], 2)
-        contents = self._pins.configuration.ram_contents.get(number, [])
+        contents = self._pins.chip.ram_contents.get(number, [])
         require(bool(contents), self._at, "a block RAM without contents")
         return BlockRam((self._port("A"), self._port("B")), contents)
 
@@ -87,7 +87,7 @@ def pll_output_hz(pins: Pins, output: Wire, reference_pad: Wire, reference_hz: f
     block = Block(
         [
             tile
-            for tile in pins.configuration.tiles.values()
+            for tile in pins.chip.tiles.values()
             if tile.kind.startswith(("PLL", "BANKREF4", "BANKREF8"))
             and abs(tile.row - output.row) + abs(tile.column - output.column) < 4
         ]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from spso.boards.bitstream.blocks import RamDecoder, multiplier, pll_output_hz
-from spso.boards.bitstream.configuration import Configuration
+from spso.boards.bitstream.chip import Chip
 from spso.boards.bitstream.database import device_table
 from spso.boards.bitstream.netlist import Cell, Netlist, Wire
 from spso.boards.bitstream.pins import Pins, require
@@ -11,12 +11,12 @@ from spso.boards.bitstream.slices import LogicCell
 from spso.support.errors import CheckError
 
 
-def decode(configuration: Configuration, platform: Any) -> Netlist:
+def decode(chip: Chip, platform: Any) -> Netlist:
     """`platform` is a fresh one of the board's. What is not modelled raises `CheckError`."""
-    if configuration.device != platform.device:
-        raise CheckError(f"the bitstream is for {configuration.device}, not {platform.device}")
+    if chip.device != platform.device:
+        raise CheckError(f"the bitstream is for {chip.device}, not {platform.device}")
     uart = platform.request("uart", dir="-")
-    pins = Pins(configuration, pad(platform, uart.rx, "JPADDI"))
+    pins = Pins(chip, pad(platform, uart.rx, "JPADDI"))
     tx_pad = pad(platform, uart.tx, "PADDO")
     tx = pins.input(tx_pad).inverted_if(uart.tx.invert[0])
     cells = _cells(pins)

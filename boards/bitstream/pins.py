@@ -2,15 +2,15 @@
 
 import re
 
-from spso.boards.bitstream.configuration import Block, Configuration
+from spso.boards.bitstream.chip import Block, Chip
 from spso.boards.bitstream.netlist import HIGH, LOCKED, LOW, NOISE, RX, Input, Wire
 from spso.boards.bitstream.routing import CELL_OUTPUT, Routing
 from spso.support.errors import CheckError
 
 
 class Pins:
-    def __init__(self, configuration: Configuration, rx_pad: Wire) -> None:
-        self.configuration, self.routing = configuration, Routing(configuration)
+    def __init__(self, chip: Chip, rx_pad: Wire) -> None:
+        self.chip, self.routing = chip, Routing(chip)
         self.clocks: set[Wire] = set()  # the drivers of all clock pins
         self.pending: list[Wire] = []  # outputs that are in use, whose cells are yet to be decoded
         self._rx_pad = rx_pad
@@ -25,7 +25,7 @@ class Pins:
             return Input(LOCKED)
         if CELL_OUTPUT.fullmatch(driver.name):
             return self._constant(driver) or self.use(driver)
-        tie = Block(self.configuration.at(driver.row, driver.column))[f"CIB.{driver.name}MUX"]
+        tie = Block(self.chip.at(driver.row, driver.column))[f"CIB.{driver.name}MUX"]
         if tie not in ("0", "1"):
             return Input(NOISE)
         # Trellis calls the only tie of a clock or a reset "0", but it gives a 1.
@@ -42,7 +42,7 @@ class Pins:
 
     def _constant(self, output: Wire) -> Input | None:
         """Most pins that are tied high or low are wired to a LUT that always gives that."""
-        tile = self.configuration.logic_tile(output.row, output.column)
+        tile = self.chip.logic_tile(output.row, output.column)
         if tile is None or output.name[0] != "F" or output.name in tile.arcs:
             return None
         number = int(output.name[1])

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from functools import cache
 
-from spso.boards.bitstream.configuration import Configuration, Tile
+from spso.boards.bitstream.chip import Chip, Tile
 from spso.boards.bitstream.database import TileType, device_table
 from spso.boards.bitstream.netlist import Wire
 from spso.support.errors import CheckError
@@ -15,15 +15,15 @@ _NAME = re.compile(r"(?:(\d\d)K_)?(?:(?:([NS])(\d+))?(?:([EW])(\d+))?_)?(.+)")
 
 
 class Routing:
-    def __init__(self, configuration: Configuration) -> None:
-        self._configuration = configuration
-        size = configuration.device[-3:-1]
+    def __init__(self, chip: Chip) -> None:
+        self._chip = chip
+        size = chip.device[-3:-1]
         self._die = "25" if size == "12" else size
         self._drivers: dict[Wire, Wire] = {}
 
         self._switched: dict[Wire, Wire] = {}
         by_kind: dict[str, list[Tile]] = defaultdict(list)
-        for tile in configuration.tiles.values():
+        for tile in chip.tiles.values():
             by_kind[tile.kind].append(tile)
             for sink_name, source_name in tile.arcs.items():
                 sink, source = self._wire(tile, sink_name), self._wire(tile, source_name)
@@ -59,7 +59,7 @@ class Routing:
         sources = []
         for kind, sink_name, source_name in self._permanent.get(wire.name, ()):
             _, down, right, name = _parse(sink_name)
-            nearby = self._configuration.at(wire.row - down, wire.column - right)
+            nearby = self._chip.at(wire.row - down, wire.column - right)
             for tile in self._by_kind[kind] if _is_global(name) else nearby:
                 if tile.kind == kind and (source := self._wire(tile, source_name)):
                     sources.append(source)
@@ -70,7 +70,7 @@ class Routing:
         row, column, name = wire
         if not name.startswith("G_"):
             return []
-        tree = device_table(self._configuration.device, "globals")
+        tree = device_table(self._chip.device, "globals")
         quadrant = next(
             name
             for name, box in tree["quadrants"].items()

@@ -24,7 +24,7 @@ class LogicCell:
     """The LUT and flip-flop whose output is `wire`: F0 to F7, K0 to K7 or Q0 to Q7."""
 
     def __init__(self, pins: Pins, wire: Wire) -> None:
-        tile = pins.configuration.logic_tile(wire.row, wire.column)
+        tile = pins.chip.logic_tile(wire.row, wire.column)
         assert tile
         self._pins, self._wire, self._tile = pins, wire, tile
         self._number = int(wire.name[1])
@@ -59,7 +59,7 @@ class LogicCell:
         """From the LUT before, which for a tile's first is the last of the tile to its left."""
         left, number = divmod(self._number - 1, 8)
         wire = Wire(self._wire.row, self._wire.column + left, f"{CARRY}{number}")
-        tile = self._pins.configuration.logic_tile(wire.row, wire.column)
+        tile = self._pins.chip.logic_tile(wire.row, wire.column)
         driven = tile and tile.of_slice(number, "MODE") == "CCU2"
         return self._pins.use(wire) if driven else Input(NOISE)
 

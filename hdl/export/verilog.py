@@ -1,9 +1,6 @@
 """Verilog-2005 from Amaranth components."""
 
-import gc
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,6 +9,7 @@ from amaranth.lib import wiring
 
 from spso.hdl.primitives.sharing import sharing
 from spso.support.files import cached
+from spso.support.garbage import uncollected
 from spso.support.processes import run
 
 # Unlike Amaranth's recipe, this turns processes into multiplexers. As `always @*` blocks they stay
@@ -24,20 +22,9 @@ _SCRIPT = (
 
 def to_verilog(component: wiring.Component, name: str) -> str:
     """The module `name`, with ports `clk` and `rst`, and its submodules `name.*`."""
-    with _uncollected(), sharing(name) as shared:
+    with uncollected(), sharing(name) as shared:
         text = rtlil.convert(component, name, emit_src=False)
     return from_rtlil(text + shared.rtlil())
-
-
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """Elaboration makes millions of objects that all stay in use: looking for garbage is futile."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(0)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 def from_rtlil(text: str) -> str:

@@ -9,7 +9,7 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib.memory import Memory
 from amaranth.sim import Simulator
 
-from spso.boards.bitstream.configuration import Block, Configuration, unpack
+from spso.boards.bitstream.chip import Block, Chip, unpack
 from spso.boards.bitstream.decoding import decode, pad
 from spso.boards.bitstream.netlist import BlockRam, LutWrite, Multiplier
 from spso.boards.catalog import BOARDS, board
@@ -62,7 +62,7 @@ def built(name):
 
 
 def decoded(text, name="ulx3s-25f"):
-    return decode(Configuration(text), board(name).new_platform())
+    return decode(Chip(text), board(name).new_platform())
 
 
 def in_amaranth(rx, step):
@@ -106,15 +106,15 @@ def test_the_gates_do_what_their_source_does(name):
 
 
 def test_the_ulx3s_pulls_up_both_pins_of_its_esp32_and_drives_neither():
-    configuration, platform = (
-        Configuration(built("ulx3s-25f")[0]),
+    chip, platform = (
+        Chip(built("ulx3s-25f")[0]),
         board("ulx3s-25f").new_platform(),
     )
     esp32 = platform.request("esp32", dir="-")
     assert [pin.io.metadata[0].name for pin in (esp32.en, esp32.gpio0)] == ["F1", "L2"]
     for pin in esp32.en, esp32.gpio0:
         row, column, name = pad(platform, pin, "PIO")
-        block = Block(configuration.at(row + 1, column), f"{name[:4]}.")  # in the tile below
+        block = Block(chip.at(row + 1, column), f"{name[:4]}.")  # in the tile below
         assert block["PULLMODE"] == "UP" and block["BASE_TYPE"].startswith("INPUT")
 
 

@@ -85,7 +85,7 @@ class Block:
         return value
 
 
-class Configuration:
+class Chip:
     def __init__(self, text: str) -> None:
         ((_, self.device), _), *rest = sections(text)
         grid = device_table(self.device, "tilegrid")
