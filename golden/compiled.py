@@ -1,52 +1,44 @@
 """A loop of exactly rounded operations in machine code, since NumPy takes a call for each step."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
-from spso.golden.recurrence import Array
-from spso.spec.graph import Apply, Carry, Node, kind, operands
-from spso.spec.operations import Kind, Op
-
-_OPS = Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.NEGATIVE, Op.ABSOLUTE, Op.MINIMUM, Op.MAXIMUM
-_OPS += Op.LESS, Op.LESS_EQUAL, Op.EQUAL, Op.LOGICAL_AND, Op.LOGICAL_OR, Op.LOGICAL_NOT, Op.WHERE
+NAMES = "add", "subtract", "multiply", "divide", "negative", "absolute", "minimum", "maximum"
+NAMES += "less", "less_equal", "equal", "logical_and", "logical_or", "logical_not", "where", "carry"
 _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _NEGATIVE, _ABSOLUTE, _MINIMUM, _MAXIMUM = range(8)
-_LESS, _LESS_EQUAL, _EQUAL, _AND, _OR, _NOT, _WHERE, _COPY = range(8, 16)
+_LESS, _LESS_EQUAL, _EQUAL, _AND, _OR, _NOT, _WHERE = range(8, 15)
 
 
-def can_run(nodes: Mapping[int, Node]) -> bool:
-    return all(
-        isinstance(n, Carry) or (isinstance(n, Apply) and n.op in _OPS) for n in nodes.values()
-    )
-
-
-def run(nodes: Mapping[int, Node], given: Mapping[int, Array], trips: int) -> dict[int, Array]:
-    """As `Recurrence`. Every value gets rows of one array, in which a truth is 0 or 1."""
-    points = max(np.shape(value)[-1] if np.ndim(value) else 1 for value in given.values())
+def run(
+    reads: Mapping[int, Sequence[int]],
+    names: Mapping[int, str],
+    given: Mapping[int, NDArray[Any]],
+    shape: tuple[int, int],
+) -> dict[int, NDArray[Any]]:
+    """Each member's trips and points. All values are rows of one array, and a truth is 0 or 1."""
+    trips, points = shape
     heights = {place: len(value) if np.ndim(value) == 2 else 1 for place, value in given.items()}
-    heights |= dict.fromkeys(nodes, trips + 1)
+    heights |= dict.fromkeys(reads, trips + 1)
     first = dict(zip(heights, np.cumsum([0, *heights.values()]).tolist(), strict=False))
-    rows = np.empty((sum(heights.values()), points), np.float32)
+    rows = np.empty((sum(heights.values()), points), np.result_type(np.float32, *given.values()))
     for place, value in given.items():
         rows[first[place] : first[place] + heights[place]] = value
 
     # An instruction is its operation, its result's first row, and each operand's row and stride.
-    code = np.zeros((len(nodes), 8), np.int64)
-    carried_last = sorted(nodes.items(), key=lambda item: isinstance(item[1], Carry))
-    for instruction, (place, node) in zip(code, carried_last, strict=True):
-        reads = operands(node)
-        if isinstance(node, Apply):
-            instruction[:2] = _OPS.index(node.op), first[place]
-        else:
-            rows[first[place]], reads = given[reads[0]], reads[1:]
-            instruction[:2] = _COPY, first[place] + 1
-        addresses = [part for read in reads for part in (first[read], heights[read] > 1)]
-        instruction[2 : 2 + len(addresses)] = addresses
+    code = np.zeros((len(reads), 8), np.int64)
+    carried_last = sorted(reads, key=lambda place: names[place] == "carry")
+    for instruction, place in zip(code, carried_last, strict=True):
+        operands, result = reads[place], first[place]
+        if names[place] == "carry":
+            rows[result], operands, result = given[operands[0]], operands[1:], result + 1
+        addresses = [part for each in operands for part in (first[each], heights[each] > 1)]
+        instruction[: 2 + len(addresses)] = NAMES.index(names[place]), result, *addresses
     _execute(code, rows, trips)
-    found = {place: rows[first[place] : first[place] + trips] for place in nodes}
-    return {p: each != 0 if kind(nodes[p]) is Kind.TRUTH else each for p, each in found.items()}
+    return {place: rows[first[place] : first[place] + trips] for place in reads}
 
 
 @njit(cache=True, error_model="numpy")
@@ -86,9 +78,9 @@ def _result(op: int, a: Any, b: Any, c: Any) -> Any:
     if op == _EQUAL:
         return np.float32(a == b)
     if op == _AND:
-        return a * b
+        return np.float32(a != 0 and b != 0)
     if op == _OR:
-        return max(a, b)
+        return np.float32(a != 0 or b != 0)
     if op == _NOT:
         return np.float32(a == 0)
     if op == _WHERE:

@@ -39,7 +39,6 @@ Array = NDArray[Any]
 
 _BLOCK_WORDS = 1 << 16  # of the longest vector, so that a few of them stay in the cache
 _FEWEST_POINTS = 16
-STEPS_BEFORE_COMPILING = 500_000
 _ARITHMETIC = {Op.ADD: np.add, Op.SUBTRACT: np.subtract, Op.MULTIPLY: np.multiply}
 
 
@@ -84,7 +83,7 @@ class _Plan:
         for members in graph.order:
             place, node = members[0], graph.nodes[members[0]]
             if len(members) > 1 or place in operands(node):
-                loop = _Loop(graph, members, rows)
+                loop = _recurrence(graph, members, rows)
                 self.tasks.append(_Task(place, loop, loop.inputs, []))
                 last_reader |= dict.fromkeys(loop.inputs, self.tasks[-1])
                 # Every member is taken out of the result, which stands in the first one's place.
@@ -134,28 +133,14 @@ def _plan(graph: Graph, rows: Mapping[str, int]) -> _Plan:
     return plan
 
 
-class _Loop:
-    """A recurrence in NumPy, and in machine code once loading Numba is worth its while."""
-
-    def __init__(self, graph: Graph, members: list[int], rows: Mapping[str, int]) -> None:
-        self._nodes = nodes = {place: graph.nodes[place] for place in members}
-        self._trips, self._steps = length(nodes[members[0]].extent or 1, rows), 0
-        self._recurrence = Recurrence(
-            {place: operands(node) for place, node in nodes.items()},
-            {p: _function(node, rows) for p, node in nodes.items() if type(node) is not Carry},
-            self._trips,
-        )
-        self.inputs = self._recurrence.inputs
-
-    def __call__(self, *inputs: Array) -> dict[int, Array]:
-        self._steps += self._trips * len(self._nodes)
-        if self._steps > STEPS_BEFORE_COMPILING:
-            from spso.golden import compiled
-
-            if compiled.can_run(self._nodes):
-                given = dict(zip(self.inputs, inputs, strict=True))
-                return compiled.run(self._nodes, given, self._trips)
-        return self._recurrence(*inputs)
+def _recurrence(graph: Graph, members: list[int], rows: Mapping[str, int]) -> Recurrence:
+    nodes = {place: graph.nodes[place] for place in members}
+    return Recurrence(
+        {place: operands(node) for place, node in nodes.items()},
+        {place: _function(node, rows) for place, node in nodes.items() if type(node) is not Carry},
+        trips=length(nodes[members[0]].extent or 1, rows),
+        names={place: node.op if isinstance(node, Apply) else "" for place, node in nodes.items()},
+    )
 
 
 def _function(node: Node, rows: Mapping[str, int]) -> Callable[..., Array]:

@@ -34,21 +34,32 @@ class Recurrence:
 
     `reads` has the operands of each member, and `functions` the function of each that is not
     carried, in an order that works. A carried member reads its initial value and its following one.
-    Called with the values of `inputs`, it returns the vector of each member.
+    Called with the values of `inputs`, it returns the vector of each member. Given NumPy's `names`
+    for the functions, it runs in machine code, once loading Numba is worth its while.
     """
+
+    steps_before_compiling = 500_000  # what is left of them, in this process
 
     def __init__(
         self,
         reads: Mapping[int, Sequence[int]],
         functions: Mapping[int, Callable[..., Array]],
         trips: int,
+        names: Mapping[int, str] | None = None,
     ) -> None:
         self._reads, self._functions, self._trips = reads, functions, trips
+        self._names = names and {p: names[p] if p in functions else "carry" for p in reads}
         self.inputs = tuple({o for operands in reads.values() for o in operands} - reads.keys())
 
     def __call__(self, *inputs: Array) -> dict[int, Array]:
         points = max(np.shape(value)[-1] if np.ndim(value) else 1 for value in inputs)
         given = dict(zip(self.inputs, inputs, strict=True))
+        Recurrence.steps_before_compiling -= self._trips * len(self._reads)
+        if self._names and Recurrence.steps_before_compiling < 0:
+            from spso.golden import compiled
+
+            if set(self._names.values()) <= set(compiled.NAMES):
+                return compiled.run(self._reads, self._names, given, (self._trips, points))
         # The elements of every value so far. Those of a carried one are always a trip ahead.
         series: dict[int, Any] = {place: [] for place in self._reads}
         for place, value in given.items():

@@ -108,6 +108,7 @@ def evaluated(
         {place: steps[place].operands for place in members},
         {place: function(place) for place in members if steps[place].name != "carry"},
         trips=_elements(first, data),
+        names=None if disturb else {place: steps[place].name for place in members},
     )
     return recurrence(*(values[place] for place in recurrence.inputs)).items()
 

@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 import spso
-from spso.golden import compiled, evaluate
+from spso.golden import compiled
+from spso.golden.recurrence import Recurrence
+from spso.program.reference import Reference
+from spso.program.tables import matrices
 from spso.spec.binary32 import to_words
 from tests.support import jobs
 
@@ -22,22 +25,28 @@ def every_operation(x):
 
 
 def assert_same_bits(problem, points, monkeypatch):
-    due, runs, run = problem.evaluate(points), [], compiled.run
-    monkeypatch.setattr(evaluate, "STEPS_BEFORE_COMPILING", 0)
+    """In float32 and in float64. It returns what was compiled in each."""
+    reference = Reference(problem.program, matrices(problem.tables, problem.data))
+    monkeypatch.setattr(Recurrence, "steps_before_compiling", np.inf)
+    single, double, runs, run = problem.evaluate(points), reference(points), [], compiled.run
+    monkeypatch.setattr(Recurrence, "steps_before_compiling", 0)
     monkeypatch.setattr(compiled, "run", lambda *given: runs.append(given) or run(*given))
-    np.testing.assert_array_equal(to_words(problem.evaluate(points)), to_words(due))
-    return {getattr(node, "op", None) for nodes, *_ in runs for node in nodes.values()} - {None}
+    np.testing.assert_array_equal(to_words(problem.evaluate(points)), to_words(single))
+    in_float32 = {name for _, names, *_ in runs for name in names.values()}
+    runs.clear()
+    np.testing.assert_array_equal(reference(points)["value"], double["value"])
+    return in_float32, len(runs)
 
 
 def test_every_operation_on_awkward_numbers(monkeypatch):
     edges = np.reshape(np.meshgrid(EDGES, EDGES, EDGES), (3, -1)).T
     points = np.vstack([edges, np.random.default_rng(0).normal(size=(500, 3))])
     problem = spso.Problem(every_operation, [(-1, 1)] * 3, check=False)
-    assert assert_same_bits(problem, points, monkeypatch) == set(compiled._OPS)
+    assert assert_same_bits(problem, points, monkeypatch)[0] == set(compiled.NAMES)
 
 
 @pytest.mark.parametrize("job", [jobs.pid, jobs.battery, lambda: jobs.limited_loop(200)])
 def test_a_job(job, monkeypatch):
     problem = spso.Problem(**job())
     points = np.random.default_rng(0).uniform(*problem.box.T, (50, problem.variables))
-    assert assert_same_bits(problem, points, monkeypatch)
+    assert all(assert_same_bits(problem, points, monkeypatch))

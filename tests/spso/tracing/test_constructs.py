@@ -36,7 +36,7 @@ def test_it_is_the_real_function_at_any_number_of_rows(name):
 
 @pytest.mark.parametrize("name", LOOPS)
 def test_a_loop_stays_a_loop(name):
-    short, long = (spso.Problem(LOOPS[name], BOX, data=rows(LOOPS[name], n)) for n in (12, 700))
+    short, long = (spso.Problem(LOOPS[name], BOX, data=rows(LOOPS[name], n)) for n in (40, 700))
     assert len(short.graph.nodes) == len(long.graph.nodes) < 120
     assert any(isinstance(node, Carry | Reduce) for node in short.graph.nodes)
 
