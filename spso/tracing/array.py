@@ -195,7 +195,8 @@ class Traced:
         return concrete(self, INTEGER).__index__()
 
     def __hash__(self) -> int:
-        return hash(concrete(self, "a value that depends on x cannot be a key; remove the cache"))
+        advice = "index a list or an array in place of a dict, and cache nothing"
+        return hash(concrete(self, f"a value that depends on x cannot be a key; {advice}"))
 
     def __round__(self, digits: int | None = None) -> Any:
         rounded = call(np.round, self, digits or 0)

@@ -231,6 +231,18 @@ def leaving_early(x):
 
 
 @loop
+def a_result_from_the_trip_that_leaves(x, y):
+    level = 0.0
+    for n in range(len(y)):
+        level = x[0] * level + y[n]
+        if abs(level) > 3:
+            return 50 - n
+        if level < x[1] - 2:
+            break
+    return level + n
+
+
+@loop
 def a_table_in_a_loop(x):
     charge, total = x[0], 0.0
     for _ in range(12):

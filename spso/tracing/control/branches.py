@@ -97,6 +97,8 @@ def _joined(
 def _selected_value(state: State, slot: Slot, condition: Truth, a: Any, b: Any) -> Any:
     tape, holder = current_tape(), state.holders[slot.holder]
     if a is MISSING or b is MISSING:  # Python would fail where it is missing
+        if tape.loop:
+            tape.loop.sometimes_set.add(slot)
         return b if a is MISSING else a
     try:
         if isinstance(holder, np.ndarray) and holder.dtype.char not in "dD":

@@ -163,6 +163,9 @@ class _Tracing:
             self._tails[slot] = combined(self._widened, self._tails[slot], new[1:])
             return
         old = self._entry.get(slot, self._state.original(slot)) if masked is None else masked
+        if old is MISSING and slot in self._loop.sometimes_set and slot not in self._entry:
+            old = combined(_zeroed, new)  # the last trip that sets it need not be the last of all
+            self._loop.has_learnt = True
         if old is MISSING:
             return
         holder = self._state.holders[slot.holder]
@@ -235,6 +238,8 @@ class _Tracing:
         for slot, new in left.items():
             if slot in self._tails:
                 value = (*self._state.original(slot), *self._on_each_trip(new[-1]))
+            elif slot in self._loop.sometimes_set and self._entry.get(slot, MISSING) is MISSING:
+                value = MISSING
             else:
                 value = combined(self._on_last_trip, new)
             self._state.apply({slot: value})
@@ -263,6 +268,10 @@ class _Tracing:
         combined(lambda leaf: series.append(Traced(self._series(leaf), kind_of(leaf))), item)
         trips = (iter(leaves) for leaves in zip(*series, strict=True))
         return [combined(lambda _, leaves=leaves: next(leaves), item) for leaves in trips]
+
+
+def _zeroed(value: Any) -> Any:
+    return wrapped(np.zeros_like(cells_of(value)), kind_of(value), is_python_scalar(value))
 
 
 def _copied(value: Any) -> Any:

@@ -46,6 +46,7 @@ class OpenLoop:
         self.has_learnt = False  # whether this pass found something that it had not allowed for
         self.choices = 0  # elements that this pass has selected among, for want of a stream
         self.grown: dict[int, int] = {}  # by a list's id, its length at the start of this pass
+        self.sometimes_set: set[Slot] = set()  # what only one side of a branch gives a first value
         self._carries: set[int] = set()
         self._memories: dict[int, _Memory] = {}
         self._shadows: dict[int, tuple[list[Any], Traced]] = {}  # arrays that stand for lists
