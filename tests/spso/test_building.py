@@ -64,6 +64,19 @@ def test_a_folder_gives_back_the_design_without_planning(name, tmp_path, monkeyp
     assert loaded.replace(seed=9, iterations=5).machine == design.machine
 
 
+def test_a_folder_prepares_data_and_checks_results_without_the_function(tmp_path):
+    def fun(x, t, offset):
+        return offset + np.sum((x[0] * (t - t[0]) - np.arange(len(t))) ** 2)
+
+    problem = spso.Problem(fun, [(0, 5)], data={"t": np.arange(9.0), "offset": 0.0})
+    spso.Design(problem, particles=8, iterations=60).build(tmp_path)
+    loaded = spso.load(tmp_path)
+    stamped = loaded.run(data={"t": 1.7e9 + np.arange(12) / 2})
+    assert stamped.success and stamped.x == pytest.approx(2, 1e-4)
+    failed = loaded.run(data={"offset": 1e12})
+    assert not failed.success and "test_building.py" in failed.message
+
+
 def test_every_kind_of_graph_returns(small, tmp_path):
     built = small.build(tmp_path)
     for problem in [
