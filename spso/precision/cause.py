@@ -51,8 +51,12 @@ def cause(reference: Reference, points: Doubles) -> str:
                 worst = jumps.max(), seen[int(jumps.argmax())]
     if not worst[1]:
         return "its rounding errors add up; change the units, or simplify the objective"
-    place = worst[1][0][0]
-    return _described(steps[place], np.concatenate([v for _, v in worst[1]]), angles.get(place))
+    step = steps[place := worst[1][0][0]]
+    if step.name in ("input", "data"):  # it has no line, so the first that uses it stands in
+        users = sorted(reference.program.downstream(lambda each: each is step) - {place})
+        lines = (steps[user].line for user in users if steps[user].name not in ("item", "slice"))
+        step = step._replace(line=next(filter(None, lines), ""))
+    return _described(step, np.concatenate([v for _, v in worst[1]]), angles.get(place))
 
 
 def _described(step: Step, values: Doubles, angle: Step | None) -> str:
@@ -63,7 +67,7 @@ def _described(step: Step, values: Doubles, angle: Step | None) -> str:
         noun = "a product"
     if step.name in ("input", "data"):
         noun = "x" if step.name == "input" else f"the data {step.detail[0]!r}"
-    line = step.line if step.name not in ("input", "data") else ""
+    line = step.line
     if angle and largest >= ANGLE_LIMIT:
         line, noun = angle.line, f"the angle of np.{angle.name}"
         fault = f"reaches {largest:.3g}, beyond the limit of {ANGLE_LIMIT:,}"

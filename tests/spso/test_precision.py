@@ -55,9 +55,7 @@ def test_it_fails_with_the_operation_and_the_line(name):
     fun, bounds, cause = BEYOND[name]
     success, message = outcome(fun, bounds)
     assert not success
-    with pytest.raises(
-        spso.Error, match=rf"in float32: (at .*test_precision.py:\d+, |x ).*{cause}"
-    ):
+    with pytest.raises(spso.Error, match=rf"in float32: at .*test_precision.py:\d+, .*{cause}"):
         raise spso.Error(message)
 
 
