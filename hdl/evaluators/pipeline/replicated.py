@@ -46,6 +46,8 @@ class ReplicatedEvaluator(Evaluator):
 
     The prologue and the epilogue go at the feed's pace, and so can share their operators far more
     than the loops do. Between the sections, each value waits in a RAM with a word for each lane.
+    Each copy takes writes of data a clock after the one before it. After a reset, the first batch
+    goes to the first copy.
     """
 
     def __init__(
@@ -93,10 +95,14 @@ class ReplicatedEvaluator(Evaluator):
         given, taker = _hop(m, _stream(prepared)), Signal(range(copies))
         with m.If(delayed(m, prepared.at.due & (prepared.at.lane == lanes - 1), 1, reset=True)):
             m.d.sync += taker.eq(following(taker, copies))
-        results = []
+        results, port = [], self.data
         for index in range(copies):
             m.submodules[f"loops{index}"] = copy = Module()
-            results.append(self._copy(copy, given._replace(valid=given.valid & (taker == index))))
+            # Writes pass from copy to copy. If all took them together, synthesis would merge their
+            # data registers and the operators' registers behind those, across the whole chip.
+            port = self._passed_on(copy, port)
+            dealt = given._replace(valid=given.valid & (taker == index))
+            results.append(self._copy(copy, dealt, port))
         merged = {
             name: reduce(or_, (Mux(each.valid, each.words[name], 0) for each in results))
             for name in results[0].words
@@ -109,10 +115,13 @@ class ReplicatedEvaluator(Evaluator):
         give_scores(m, self._section(epilogue, self._epilogue, first, self.data, writers), self)
         return m
 
-    def _copy(self, m: Module, given: _Stream) -> _Stream:
+    def _passed_on(self, m: Module, port: WritePort) -> WritePort:
+        later: Any = write_port(self._graph.layout.size).create()
+        forward_writes(m, port, later, 1)
+        return later
+
+    def _copy(self, m: Module, given: _Stream, port: WritePort) -> _Stream:
         """One copy of the loops. It starts when the slower prologue has given the last lane."""
-        port: Any = write_port(self._graph.layout.size).create()
-        forward_writes(m, self.data, port, 1)
         writer = _Writer(m, _hop(m, given), self.feed.lanes)
         last = writer.stream.valid & writer.last
         return _hop(m, _stream(self._section(m, self._loops, last, port, [writer])))
@@ -197,8 +206,8 @@ def _stream(outputs: Outputs) -> _Stream:
 
 
 def _hop(m: Module, stream: _Stream) -> _Stream:
-    """The stream a clock later, in registers that are not merged with another copy's."""
-    words = {name: registered(m, word, keep=True) for name, word in stream.words.items()}
+    """The stream a clock later."""
+    words = {name: registered(m, word) for name, word in stream.words.items()}
     return _Stream(delayed(m, stream.valid, 1, reset=True), words)
 
 
