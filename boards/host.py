@@ -1,15 +1,18 @@
 """Drives a core through its registers, over any transport."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
+from spso.boards.queue import Feeder
 from spso.boards.transport import Access, FaultError, Read, Transport, Write
 from spso.spec import limits
 from spso.spec.binary32 import Floats, to_floats, to_word
 from spso.spec.machine import Machine
+from spso.spec.packets import ITERATION_BITS
 from spso.spec.registers import IDENTITY_ADDRESS, Command, RegisterMap, Status, bursts
 from spso.spec.settings import Settings
 from spso.spec.solver import Best, Frame
@@ -53,6 +56,7 @@ class Host:
         self._unsent: Settings | None = None  # of a run that begins at its first step
         self._steps: int | None = None  # those made, if the run goes by steps
         self._starts = 0  # that this host has made since it claimed the core
+        self._feeder: Feeder | None = None  # of the stream that is under way
         self._is_idle = False  # as far as is known
         try:
             self._claim()
@@ -75,10 +79,26 @@ class Host:
         with self._stopping_on_failure():
             return self._finish(self._exchange(self._awaited()))
 
+    def stream(self, instances: Iterable[Settings], warm: bool) -> Generator[Best, None, None]:
+        """The result of each, in order. They differ only in their data.
+
+        Cold ones leave no swarm for a warm start. Without a queue, each takes its own exchange.
+        """
+        remaining = iter(instances)
+        for settings in remaining:
+            is_queued = self.registers.has_ring and not settings.iterations >> ITERATION_BITS
+            if is_queued and (self._starts or not warm):
+                yield from self._through_queue(settings, remaining)
+            else:
+                best = self.solve(settings)
+                self._starts *= warm
+                yield best
+
     def load(self, settings: Settings) -> None:
         """Sends their data ahead of the run that will need it, if the core has a buffer for it."""
         registers = self.registers
-        if registers.machine.buffers_data and registers["data"].words <= max(limits.BUFFERED_WORDS):
+        is_free = registers.machine.buffers_data and not self._feeder
+        if is_free and registers["data"].words <= max(limits.BUFFERED_WORDS):
             words, written, self._written = registers.data_words(settings), self._written, {}
             self._exchange([*_writes(words, written), self._read("status")])
             self._written = written | words
@@ -140,7 +160,7 @@ class Host:
 
     def stop(self) -> None:
         """Ends the run with the result of its last whole iteration."""
-        self._unsent = self._steps = None
+        self._unsent = self._steps = self._feeder = None
         self._exchange([self._write("command", Command.STOP), self._read("status")])
         self._is_idle = True
 
@@ -204,6 +224,35 @@ class Host:
         self._written, self._starts = words, starts
         return reply
 
+    def _through_queue(self, first: Settings, others: Iterator[Settings]) -> Iterator[Best]:
+        self._check(first)
+        self._forget_run()
+        data = self.registers.data_words(first)
+        words = {at: word for at, word in self.registers.words(first).items() if at not in data}
+        written, self._written, self._is_idle = self._written, {}, False
+        stop, status = self._write("command", Command.STOP), self._read("status")
+        try:
+            self.transport.exchange([stop, *_writes(words, written), status])
+        except FaultError:
+            if first.warm:  # Its swarm is lost.
+                raise
+            self._claim()
+            self.transport.exchange([stop, *_writes(words, written := {}), status])
+
+        starts, self._starts = self._starts * first.warm, 0
+        self._feeder = feeder = Feeder(self.registers, chain([first], others), written)
+        try:
+            while not feeder.is_over:
+                if self._feeder is not feeder:
+                    raise Error("another call on this connection has ended the stream of run_many")
+                yield from feeder.results(self._exchange(feeder.request()))
+        finally:
+            if self._feeder is feeder and feeder.is_over:
+                self._written, self._starts, self._feeder = feeder.held | words, starts, None
+            elif self._feeder is feeder:
+                with suppress(Error):
+                    self.stop()
+
     def _finish(self, words: list[int]) -> Best:
         """From a reply to `_awaited`, goes on until the core is done. A long run shows progress."""
         assert self._settings is not None
@@ -242,7 +291,7 @@ class Host:
 
     def _forget_run(self) -> None:
         self._settings = self._unsent = self._steps = None
-        self._foreign_run = False
+        self._foreign_run, self._feeder = False, None
 
     @contextmanager
     def _stopping_on_failure(self) -> Iterator[None]:

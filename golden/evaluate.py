@@ -43,9 +43,15 @@ _ARITHMETIC = {Op.ADD: np.add, Op.SUBTRACT: np.subtract, Op.MULTIPLY: np.multipl
 
 
 def evaluate(
-    graph: Graph, inputs: Mapping[str, Array], data: Mapping[str, Floats]
+    graph: Graph,
+    inputs: Mapping[str, Array],
+    data: Mapping[str, Floats],
+    owners: Array | None = None,
 ) -> dict[str, Array]:
-    """Each output at `n` points. An input is `(n,)` or `(n, extent)`; `data` is a run's."""
+    """Each output at `n` points. An input is `(n,)` or `(n, extent)`; `data` is a run's.
+
+    A field may have a third axis, for instances. `owners` then has the instance of each point.
+    """
     plan = _plan(graph, graph.rows(data))
     points = len(next(iter(inputs.values())))
     results = {
@@ -55,7 +61,8 @@ def evaluate(
     with np.errstate(all="ignore"):
         for start in range(0, points, plan.block):
             block = slice(start, start + plan.block)
-            values = plan.run({name: array[block] for name, array in inputs.items()}, data)
+            given = {name: array[block] for name, array in inputs.items()}
+            values = plan.run(given, data, None if owners is None else owners[block])
             for name, place in graph.outputs.items():
                 results[name][block] = values[place]
     return {
@@ -104,7 +111,9 @@ class _Plan:
         longest = max(length(node.extent or 1, rows) for node in graph.nodes)
         self.block = max(_BLOCK_WORDS // max(longest, 8), _FEWEST_POINTS)
 
-    def run(self, inputs: Mapping[str, Array], data: Mapping[str, Floats]) -> list[Any]:
+    def run(
+        self, inputs: Mapping[str, Array], data: Mapping[str, Floats], owners: Array | None
+    ) -> list[Any]:
         values = self.constants.copy()
         for place, node in self.sources:
             if isinstance(node, Input):
@@ -112,7 +121,10 @@ class _Plan:
                 values[place] = np.ascontiguousarray(inputs[node.name].T, dtype)
             else:
                 column = np.asarray(data[node.name], np.float32)[:, node.column]
-                values[place] = column[0, ...] if node.extent is None else column[:, None]
+                if column.ndim == 2 and owners is not None:
+                    values[place] = (column if node.extent else column[0]).take(owners, axis=-1)
+                else:
+                    values[place] = column[0, ...] if node.extent is None else column[:, None]
         read = values.__getitem__
         for place, function, arguments, freed in self.tasks:
             values[place] = function(*map(read, arguments))

@@ -1,8 +1,10 @@
 """Runs of the golden model: many trials at once, or one as a `Solver`."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spso.golden import scores
 from spso.golden.convergence import Convergence
@@ -52,6 +54,13 @@ class Trials:
         if self.search.traits.probes:
             points = np.concatenate([points, swarms.probe[:, swarms.probing]], axis=1)
         return points.T
+
+    @property
+    def owners(self) -> NDArray[np.intp]:
+        """The trial of each point that was asked."""
+        trials, *shape = self.swarms.probing.shape
+        particles = np.arange(trials).repeat(math.prod(shape))
+        return np.concatenate([particles, particles[self.swarms.probing.ravel()]])
 
     @np.errstate(all="ignore")
     def tell(self, values: Floats, violations: Floats | None = None) -> None:

@@ -3,7 +3,7 @@
 import os
 import pickle
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
@@ -11,11 +11,10 @@ from typing import Any
 
 import cocotb
 import numpy as np
-from cocotb.clock import Clock
-from cocotb.triggers import FallingEdge
 
 from spso.hdl.schedule import CLEARING, Plan, Schedule
 from spso.sim.checker import Checker, Mismatch
+from spso.sim.driver import Driver
 from spso.sim.expectation import Expectation, stand_in
 from spso.sim.harness import Watch
 from spso.sim.waves import figure_values
@@ -54,19 +53,18 @@ async def every_cycle(dut: Any) -> None:
 
 
 class _Bench:
-    """Acts and samples in the middle of each cycle."""
-
     def __init__(self, dut: Any, job: Job) -> None:
         self._dut, self._job = dut, job
         self._registers = RegisterMap(job.machine)
-        self._middle = FallingEdge(dut.clk)
-        self._written: dict[int, int] = {}
+        self._driver = Driver(dut, self._registers)
 
     async def run(self) -> list[Report]:
         """A report for each run, up to the first with a mismatch."""
         job, graph, registers = self._job, self._job.machine.search.graph, self._registers
         plan, reports, kept = Plan(job.machine, job.runs[0]), list[Report](), None
-        await self._power_up()
+        if graph is None:
+            cocotb.start_soon(self._answer())
+        await self._driver.power_up()
         for settings, following in zip_longest(job.runs, job.runs[1:]):
             schedule = Schedule(plan, settings.rows(graph) if graph else {})
             expectation = Expectation(schedule, settings, kept)
@@ -74,7 +72,7 @@ class _Bench:
             early = (
                 registers.data_words(following) if following and job.machine.buffers_data else {}
             )
-            writing = cocotb.start_soon(self._write(early))  # This run must not see it.
+            writing = cocotb.start_soon(self._driver.write(early))  # This run must not see it.
             reports.append(await self._check(expectation, CLEARING if reports else 1))
             if reports[-1].mismatches:
                 break
@@ -95,50 +93,22 @@ class _Bench:
                 return report
             if any(due.name == "progress" for due in dues):
                 self._record(report, checker)
-            await self._middle
+            await self._driver.middle
         return report
 
     async def _read_result(self, report: Report, due: Best) -> None:
-        report.best = self._registers.best([await self._access(a) for a in self._registers.result])
-        if _bits(report.best) != _bits(due):
+        report.best = self._registers.best(
+            [await self._driver.access(a) for a in self._registers.result]
+        )
+        if bits_of(report.best) != bits_of(due):
             text = f"result: expected {due}, got {report.best}"
             report.mismatches = [Mismatch(report.cycles, "detection", text)]
 
-    async def _power_up(self) -> None:
-        dut = self._dut
-        for port in ("start", "bus__en", "bus__write", "bus__addr", "bus__w_data"):
-            dut[f"core__{port}"].value = 0
-        if self._job.machine.search.graph is None:
-            cocotb.start_soon(self._answer())
-        dut.rst.value = 1
-        Clock(dut.clk, 10, "ns", impl="gpi").start(start_high=False)
-        for _ in range(3):
-            await self._middle
-        dut.rst.value = 0
-
     async def _start(self, settings: Settings) -> None:
-        await self._write(self._registers.words(settings))
+        await self._driver.write(self._registers.words(settings))
         self._dut.core__start.value = 1
-        await self._middle
+        await self._driver.middle
         self._dut.core__start.value = 0
-
-    async def _write(self, words: Mapping[int, int]) -> None:
-        for address, word in words.items():
-            if self._written.get(address) != word:
-                self._written[address] = await self._access(address, word)
-
-    async def _access(self, address: int, word: int | None = None) -> int:
-        dut = self._dut
-        dut.core__bus__addr.value, dut.core__bus__w_data.value = address, word or 0
-        dut.core__bus__write.value, dut.core__bus__en.value = word is not None, 1
-        for _ in range(100 + (1 << self._registers.address_width)):  # A write may wait for a copy.
-            await self._middle
-            dut.core__bus__en.value = 0
-            if dut.core__bus__ack.value:
-                break
-        assert dut.core__bus__ack.value and not dut.core__bus__error.value, f"address {address}"
-        await self._middle
-        return int(dut.core__bus__r_data.value) if word is None else word
 
     async def _answer(self) -> None:
         """Plays an outside objective that never stalls, and answers on the next clock."""
@@ -155,7 +125,7 @@ class _Bench:
                 if last:
                     answers.append(int(to_words(stand_in(to_floats(point)))))
                     point.clear()
-            await self._middle
+            await self._driver.middle
 
     def _record(self, report: Report, checker: Checker) -> None:
         frame = checker.frame(len(report.history) + 1)
@@ -167,7 +137,7 @@ class _Bench:
                 self._dut[name].value = value
 
 
-def _bits(best: Best) -> tuple[Any, ...]:
+def bits_of(best: Best) -> tuple[Any, ...]:
     return (
         to_words(np.asarray(best.x)).tolist(),
         to_word(best.value),

@@ -8,6 +8,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from spso.hdl.core import Core
+from spso.hdl.engine import Engine
 from spso.hdl.primitives.ports import Port
 
 SWARM, PERTURBATION, DETECTION = "swarm", "simultaneous-perturbation", "detection"
@@ -24,28 +25,33 @@ class Watch(NamedTuple):
 
 
 class Harness(wiring.Component):
-    """A core, with its ports as plain signals and `watched` laid out as `watches` says.
+    """A core, with its ports as plain signals, and `watched` laid out as `watches` says.
 
+    Each further engine follows the first in that word, and `started` has a bit for each.
     The inputs named by `shown` do nothing but appear in the waveforms.
     """
 
     core: Port
     watched: Signal
+    started: Signal
 
     def __init__(self, core: Core, shown: Iterable[str] = ()) -> None:
         self._core = core
         self.watches: list[Watch] = []
         self._bits: list[Any] = []
-        self._choose()
+        for engine in core.engines:
+            self._choose(engine)
         members = {"core": Out(core.signature), "watched": Out(len(Cat(self._bits)))}
+        members["started"] = Out(len(core.engines))
         super().__init__(members | {name: In(32) for name in shown})
 
-    def _choose(self) -> None:
-        core, engine = self._core, self._core.engine
+    def _choose(self, engine: Engine) -> None:
         machine = engine.plan.machine
 
         def watch(unit: str, name: str, index: int, valid: Any, payload: Any = ()) -> None:
-            self.watches.append(Watch(unit, name, index, len(Cat(self._bits)), len(Cat(payload))))
+            if engine is self._core.engine:
+                offset = len(Cat(self._bits))
+                self.watches.append(Watch(unit, name, index, offset, len(Cat(payload))))
             self._bits += [Value.cast(valid), Cat(payload)]
 
         for index, part in enumerate(engine.swarm.parts):
@@ -66,11 +72,12 @@ class Harness(wiring.Component):
         stored = engine.detection.overall.stored
         watch(DETECTION, "overall best", 0, stored.valid, stored.payload)
         watch(DETECTION, "progress", 0, engine.control.progress)
-        watch(DETECTION, "done", 0, core.done)
+        watch(DETECTION, "done", 0, engine.control.done)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.core = self._core
         wiring.connect(m, wiring.flipped(self.core), self._core)
         m.d.comb += self.watched.eq(Cat(self._bits))
+        m.d.comb += self.started.eq(Cat(engine.control.start for engine in self._core.engines))
         return m

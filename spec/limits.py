@@ -10,6 +10,7 @@ PARTICLES = 4096  # in a swarm
 SWARMS = 256
 COORDINATES = 1 << 24  # of all particles together
 PARTS = 64
+INSTANCES = 64
 # Data of up to so many words has a second copy, to be written during a run: on an iCE40, and on
 # larger chips. Copying it takes less time than the first frame of a long request does to arrive.
 BUFFERED_WORDS = 520, 10_000

@@ -41,8 +41,17 @@ class Search:
         return self.graph is not None and "violation" in self.graph.outputs
 
     @property
+    def has_data(self) -> bool:
+        return self.graph is not None and bool(self.graph.fields)
+
+    @property
     def traits(self) -> Traits:
         return self.method.traits
+
+    @property
+    def fixed_evaluations(self) -> int:
+        """Of all swarms in an iteration, not counting probes if a coin has a say."""
+        return self.swarms * self.traits.fixed_evaluations(self.particles)
 
     @property
     def mean_evaluations(self) -> float:
@@ -82,6 +91,8 @@ class Machine:
     dsps_saved: int = 0  # The DSP blocks that each multiplier of a pipeline trades for LUTs.
     saves_brams: bool = False  # It spends LUTs and a few clocks on using fewer block RAMs.
     warm: bool = False  # It can start warm, and has a buffer for data that is not too large.
+    instances: int = 1  # Each has an engine of its own, to which all of the above applies.
+    streams: bool = False  # It has a queue even for one instance.
 
     @cached_property
     def group_size(self) -> int:
@@ -110,7 +121,7 @@ class Machine:
     def without_evaluator(self) -> "Machine":
         """With defaults in the fields that no particle part and no detection logic depends on."""
         neutral = {"rounds_per_batch": 1, "loop_copies": 0, "loop_fold": 1, "dsps_saved": 0}
-        return replace(self, evaluator="pipeline", **neutral)
+        return replace(self, evaluator="pipeline", instances=1, streams=False, **neutral)
 
     @property
     def rounds(self) -> int:
@@ -156,7 +167,13 @@ class Machine:
     def buffers_data(self) -> bool:
         """Whether data can be written during a run. Each start then copies it to the engine."""
         words = self.search.graph.layout.size if self.search.graph else 0
-        return self.warm and 0 < words <= limits.BUFFERED_WORDS[self.depth > Depth.SHALLOW]
+        is_small = 0 < words <= limits.BUFFERED_WORDS[self.depth > Depth.SHALLOW]
+        return self.has_queue or (self.warm and is_small)
+
+    @property
+    def has_queue(self) -> bool:
+        """Whether instances can be given to it ahead of time."""
+        return self.instances > 1 or self.streams
 
     def rounds_of(self, part: int) -> int:
         """The rounds in which a part has a swarm."""

@@ -14,6 +14,7 @@ from spso.spec.binary32 import to_floats, to_word, to_words
 from spso.spec.graph import Rows, fewest
 from spso.spec.integers import ceiling, index_width
 from spso.spec.machine import Machine
+from spso.spec.packets import QueueShape
 from spso.spec.settings import Settings
 from spso.spec.solver import Best, Frame
 
@@ -104,6 +105,7 @@ class RegisterMap:
 
     def __init__(self, machine: Machine, hosted: bool = False) -> None:
         self.machine, self.hosted = machine, hosted
+        self.queue = QueueShape.of(machine, hosted)  # if it has one
         search = machine.search
         self.part_stride = 1 << index_width(search.variables * machine.slots)  # in `starts`
         self.field_stride = 1 << index_width(search.variables)  # in `trace`
@@ -131,6 +133,14 @@ class RegisterMap:
         return self.hosted and self.machine.search.graph is None
 
     @property
+    def has_stream_ports(self) -> bool:
+        return self.machine.has_queue and not self.hosted
+
+    @property
+    def has_ring(self) -> bool:
+        return self.machine.has_queue and self.hosted
+
+    @property
     def contract(self) -> schema.Json:
         """All that a host must agree with, beside the search. Settings and clock are not in it.
 
@@ -143,6 +153,7 @@ class RegisterMap:
             "groups": machine.groups,
             "traceable": machine.traceable,
             "warm": machine.warm,
+            "instances": machine.instances,
             "host_answers": self.host_answers,
         }
 
@@ -207,12 +218,6 @@ class RegisterMap:
         """The addresses from `status` to the end of `best`."""
         return range(self["status"].address, self["best"].address + self["best"].words)
 
-    @property
-    def evaluations_per_iteration(self) -> int:
-        """Not counting those in `probes`."""
-        search = self.machine.search
-        return search.swarms * search.traits.fixed_evaluations(search.particles)
-
     def best(self, words: Sequence[int]) -> Best:
         """Decodes the words at `result`, read while held, paused or done."""
         count = self["best"].words
@@ -224,7 +229,7 @@ class RegisterMap:
             value=float(floats[-2]) + 0.0,
             violation=float(floats[-1]),
             iterations=iterations,
-            evaluations=iterations * self.evaluations_per_iteration + by_coin,
+            evaluations=iterations * self.machine.search.fixed_evaluations + by_coin,
             reached=bool(status & Status.REACHED),
             done=bool(status & Status.DONE),
             converged=bool(status & Status.CONVERGED),
@@ -304,8 +309,15 @@ class RegisterMap:
         setting = Access.WRITE | Access.IDLE
         if machine.warm:
             scalar = self._scalar_setting
-            yield Register("warm", 0, scalar, "1: a run goes on from the last one's swarm, if any")
+            tracks = "; n: an instance goes on from the one n before" * self.has_stream_ports
+            description = f"1: a run goes on from the last one's swarm, if any{tracks}"
+            yield Register("warm", 0, scalar, description)
             yield Register("shift", 0, scalar, "The coordinates that a warm start moves forward by")
+        if self.has_stream_ports:
+            description = "1, as after a reset, takes packets; 0 lets them wait, and allows a start"
+            yield Register("intake", 0, Access.READ | Access.WRITE, description)
+        if self.has_ring:
+            yield from self._ring()
         yield Register("lower", 0, setting, "The lower bounds", search.variables)
         yield Register("upper", 0, setting, "The upper bounds", search.variables)
         words = machine.built_parts * self.part_stride
@@ -319,6 +331,15 @@ class RegisterMap:
             yield Register("trace", 0, Access.READ, description, 4 * self.field_stride + 1)
         if self.host_answers:
             yield Register("point", 0, Access.READ, "The point to evaluate", search.variables)
+
+    def _ring(self) -> Iterable[Register]:
+        """Every count is from the last STOP, so that a request can be repeated."""
+        read, write, shape = Access.READ, Access.WRITE, self.queue
+        yield Register("queued", 0, write, "The words that have been written to `ring`")
+        yield Register("awaited", 0, write, "The results from which on `progress` shows DONE")
+        yield Register("progress", 0, read, "DONE, the words consumed, and the results finished")
+        yield Register("ring", 0, write, "Instances, as changes to the data", shape.ring_words)
+        yield Register("results", 0, read, "Their results, in order", shape.all_result_words)
 
 
 def bursts(words: Mapping[int, int]) -> list[Burst]:

@@ -43,6 +43,8 @@ _MACHINE_KEYS: dict[str, tuple[str, Any]] = {
     "dsps_saved": ("dsps_saved", Annotated[int, msgspec.Meta(ge=0, le=limits.DSPS_SAVED)]),
     "saves_brams": ("saves_brams", bool),
     "warm": ("warm", bool),
+    "instances": ("instances", Annotated[int, msgspec.Meta(ge=1, le=limits.INSTANCES)]),
+    "streams": ("streams", bool),
 }
 # The same for those traits of a user's own method that are plain values.
 _TRAIT_KEYS = {
@@ -91,6 +93,8 @@ def decode_machine(saved: Json, search: Search) -> Machine:
     machine = Machine(search, **fields)
     if (machine.evaluator == "external") != (search.graph is None):
         raise ValueError(f"the {machine.evaluator} evaluator does not suit its objective")
+    if machine.has_queue and not search.has_data:
+        raise ValueError("it has instances, but no data for them to differ in")
     return machine
 
 

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from spso.spec.binary32 import Floats
 from spso.spec.settings import Settings
 
@@ -17,6 +19,11 @@ class Best(NamedTuple):
     reached: bool  # the target ended the run
     done: bool
     converged: bool = False  # `tol` ended the run
+
+    @classmethod
+    def none(cls, variables: int) -> "Best":
+        """Before any iteration."""
+        return cls(np.full(variables, np.nan, np.float32), np.nan, np.nan, 0, 0, False, False)
 
 
 class Frame(NamedTuple):

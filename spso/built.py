@@ -68,7 +68,15 @@ class BuiltDesign(Design):
     def replace(self, **changes: Any) -> Design:
         """A change to the hardware gives a plain `Design`, which is planned afresh."""
         plain = self.asked.replace(**self.keywords() | changes)
-        hardware = changes.keys() & {"parts", "evaluator", "board", "clock", "luts", "warm"}
+        hardware = changes.keys() & {
+            "parts",
+            "instances",
+            "evaluator",
+            "board",
+            "clock",
+            "luts",
+            "warm",
+        }
         if plain.search != self.search or any(changes[n] != getattr(self, n) for n in hardware):
             return plain
         return dataclasses.replace(self, **{name: getattr(plain, name) for name in _RUN_TIME})

@@ -34,6 +34,7 @@ class Configuration:
     particles: int = 48  # in each swarm
     swarms: int = 1
     parts: int | Literal["auto"] = 1
+    instances: int | Literal["auto"] = 1  # on the chip at once, each with `parts` of its own
     evaluator: str = "auto"
     board: Any = catalog.DEFAULT_BOARD  # a name, a `Board` or an Amaranth platform
     clock: float | None = None  # in MHz; without one, a build finds the highest that it meets
@@ -56,6 +57,10 @@ class Configuration:
         self._check_count("swarms", limits.SWARMS)
         if self.parts != "auto":
             self._check_count("parts", limits.PARTS, " (or 'auto')")
+        if self.instances != "auto":
+            self._check_count("instances", limits.INSTANCES, " (or 'auto')")
+        if self.instances not in (1, "auto"):
+            self.check_has_instances()
         if self.swarms * self.particles * self.problem.variables > limits.COORDINATES:
             raise Error(f"swarms x particles x variables may be at most {limits.COORDINATES:,}")
         if self.problem.graph is None and self.parts not in (1, "auto"):
@@ -79,6 +84,10 @@ class Configuration:
             raise Error(f"{name} must be a whole number from 1 to {most}{note}, not {value!r}")
         if not isinstance(value, int):
             object.__setattr__(self, name, int(value))
+
+    def check_has_instances(self) -> None:
+        if not self.search.has_data:
+            raise Error("instances differ in their data, and this objective reads none; give data=")
 
     def keywords(self) -> dict[str, Any]:
         """Those that make this design."""
@@ -128,6 +137,7 @@ class Configuration:
         most = limits.PARTS if self.parts == "auto" else self.parts
         if self.problem.graph is None:
             most = 1
+        instances = self.instances if self.search.has_data else 1
         board = catalog.board(self.board)
         flexible = {"fastest": self.parts == "auto", "shrinks": isinstance(self.parts, AtMost)}
         return choose(
@@ -139,13 +149,14 @@ class Configuration:
             self.clock,
             luts=self.luts,
             warm=self._can_start_warm,
+            instances=None if instances == "auto" else instances,
             **flexible,
         )
 
     @property
     def _can_start_warm(self) -> bool:
-        graph = self.problem.graph
-        return (graph is None or bool(graph.fields)) if self.warm is None else bool(self.warm)
+        can_move = self.search.graph is None or self.search.has_data
+        return can_move if self.warm is None else bool(self.warm)
 
     @property
     def machine(self) -> Machine:

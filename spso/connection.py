@@ -1,8 +1,10 @@
 """A design at work on a back end: a board, real or simulated, or the golden model."""
 
 import os
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from itertools import tee
 from typing import Self
 
 import numpy as np
@@ -12,10 +14,12 @@ from spso.boards.transport import Transport
 from spso.calls import checked, takes
 from spso.configuration import Configuration
 from spso.golden_host import GoldenHost
-from spso.options import Data, RunOptions, SettingOptions, StartOptions
+from spso.many import run_many
+from spso.options import Data, ManyOptions, RunOptions, SettingOptions, StartOptions
 from spso.ports import identity_on, open_port
 from spso.running import Interrupted, Result, Run
 from spso.spec.binary32 import Floats, to_words
+from spso.spec.settings import Settings
 from spso.spec.solver import Best
 from spso.support.errors import CheckError, Error
 from spso.support.files import StrPath
@@ -100,6 +104,25 @@ class Connection:
             self._twin = twin
         return result
 
+    @takes(ManyOptions, "run_many")
+    def run_many(self, options: ManyOptions) -> Iterator[Result]:
+        """As `Design.run_many`. With `warm`, each instance goes on from the one before."""
+        warm = bool(self._design.warm if options.warm is None else options.warm)
+
+        def stream(instances: Iterable[Settings]) -> Generator[Best, None, None]:
+            twin = self._twin if warm else GoldenHost(self._design.search)
+            self._run = self._twin = None
+            if not (self._is_compared and twin):
+                return (yield from self._host.stream(instances, warm))
+            ours, theirs = tee(instances)
+            with closing(self._host.stream(ours, warm)) as bests:
+                for best, due in zip(bests, twin.stream(theirs, warm), strict=True):
+                    _compare(Result.of(best), Result.of(due))
+                    yield best
+            self._twin = twin
+
+        return run_many(self._design, options, stream)
+
     @takes(StartOptions, "a start")
     def start(self, options: StartOptions) -> None:
         """Begins a new run and returns at once. If `stepping`, each iteration takes a `step`."""
@@ -173,7 +196,10 @@ def _compare_with_golden(run: Run, result: Result, model: GoldenHost) -> None:
         while not (best := model.step()).done and best.iterations < result.nit:
             advance()
         advance()
-    golden = run.result(best)
+    _compare(result, run.result(best))
+
+
+def _compare(result: Result, golden: Result) -> None:
     for name in ("nit", "nfev", "fun", "maxcv", "x", "message"):
         found, due = getattr(result, name), getattr(golden, name)
         exact = to_words if name in ("fun", "maxcv", "x") else np.asarray

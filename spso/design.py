@@ -1,6 +1,7 @@
 """A problem, a method and the hardware for them, and all that can be done with those."""
 
 import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,10 +11,11 @@ from spso.calls import check_options, checked, takes
 from spso.configuration import Configuration
 from spso.connection import Connection
 from spso.golden.search import Model
-from spso.options import Data, RunOptions, SettingOptions, SimulationOptions
+from spso.options import Data, ManyOptions, RunOptions, SettingOptions, SimulationOptions
 from spso.program.c_code import refuse_without_host
 from spso.reports import Build, Check, Info, Simulation
 from spso.running import Result
+from spso.spec.machine import Machine
 from spso.spec.methods import Method
 from spso.support.errors import Error
 from spso.support.files import StrPath
@@ -59,6 +61,15 @@ class Design(Configuration):
         _refuse_warm(options)
         return self.prepare(options, options.trace).by_steps(Model(self.search), options.callback)
 
+    @takes(ManyOptions, "run_many")
+    def run_many(self, options: ManyOptions) -> Iterator[Result]:
+        """Yields a result for each mapping or file of `each_data`, in order, on the golden model.
+
+        Each has the bits of `run(data=...)`. One whose data is bad fails, and its `message` says
+        why. With `warm`, each instance goes on from the one before.
+        """
+        return Connection(self, "golden").run_many(**vars(options))
+
     @takes(SimulationOptions, "a simulation")
     def simulate(self, options: SimulationOptions) -> Simulation:
         """Runs the Verilog under cocotb, and compares every cycle with the golden model.
@@ -74,20 +85,32 @@ class Design(Configuration):
         run = self.prepare(options, options.trace)
         return simulate(self.choice, run, options.simulator, options.waves)
 
-    def core(self) -> "Core":
-        """The optimizer as an Amaranth component."""
+    @checked("a core")
+    def core(self, *, streams: bool = False) -> "Core":
+        """The optimizer as an Amaranth component. `streams` is as for `export`."""
         from spso.hdl.core import Core
 
         refuse_without_host(self.problem.program, "an Amaranth component")
-        return Core(self.machine, self.settings())
+        return Core(self._embedded(streams), self.settings())
 
     @checked("an export")
-    def export(self, out: StrPath, *, bus: str = "axi-lite", name: str = "spso") -> list[Path]:
-        """Writes Verilog for one's own design, with a C driver and a test bench."""
+    def export(
+        self, out: StrPath, *, bus: str = "axi-lite", name: str = "spso", streams: bool = False
+    ) -> list[Path]:
+        """Writes Verilog for one's own design, with a C driver and a test bench.
+
+        A core of several instances has stream ports; `streams` gives them to one of a single.
+        """
         from spso.exporting import export_design
 
         check_folder(out)
-        return export_design(self.problem, self.machine, self.settings(), Path(out), bus, name)
+        machine = self._embedded(streams)
+        return export_design(self.problem, machine, self.settings(), Path(out), bus, name)
+
+    def _embedded(self, streams: bool) -> Machine:
+        if streams:
+            self.check_has_instances()
+        return dataclasses.replace(self.machine, streams=bool(streams))
 
     @checked("a build")
     def build(self, out: StrPath = "build", *, flash: bool = False) -> Build:

@@ -14,6 +14,7 @@ from spso.problem import Problem
 from spso.program import c_code
 from spso.spec.binary32 import Floats, to_floats, to_words
 from spso.spec.machine import Machine
+from spso.spec.packets import packet_words
 from spso.spec.settings import Settings
 from spso.support.errors import Error
 from spso.support.progress import task
@@ -49,8 +50,11 @@ def _bench(core: Core, defaults: Settings) -> Bench:
     machine = core.registers.machine
     graph = machine.search.graph
     schedule = Schedule(core.engine.plan, defaults.rows(graph) if graph else {})
-    affordable = _BENCH_EFFORT // (schedule.cycles_per_iteration * machine.built_parts)
-    settings = replace(defaults, iterations=min(max(affordable, 1), _BENCH_ITERATIONS))
+    parts = machine.built_parts * machine.instances
+    affordable = _BENCH_EFFORT // (schedule.cycles_per_iteration * parts)
+    settings = replace(defaults, iterations=min(max(affordable, 1), _BENCH_ITERATIONS), warm=0)
     expected = Model(machine.search, None if graph else bench_objective).solve(settings)
     accesses = 20 + len(core.registers.result)
+    if graph and machine.has_queue:
+        accesses += (machine.instances + 1) * (10 + packet_words(graph, defaults.rows(graph)))
     return Bench(settings, expected, 3 * schedule.cycles(settings.iterations) + 20 * accesses)

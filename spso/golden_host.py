@@ -1,9 +1,11 @@
 """The golden model, behind the interface that `Host` has for a core."""
 
-import numpy as np
+from collections.abc import Generator, Iterable
+from itertools import islice
 
 from spso.boards import host
 from spso.boards.transport import ClosedError
+from spso.golden.batch import batch_size, solve_in_step
 from spso.golden.search import Model
 from spso.spec.binary32 import Floats, to_floats, to_word
 from spso.spec.machine import Search
@@ -25,15 +27,7 @@ class GoldenHost:
         self._is_outside = search.graph is None
         self._model = Model(search, self._answers if self._is_outside else None)
         self._settings: Settings | None = None
-        self._best = self._nothing = Best(
-            x=np.full(search.variables, np.nan, np.float32),
-            value=np.nan,
-            violation=np.nan,
-            iterations=0,
-            evaluations=0,
-            reached=False,
-            done=False,
-        )
+        self._best = self._nothing = Best.none(search.variables)
         self._is_running = self._is_stepping = self._is_closed = False
 
     def solve(self, settings: Settings) -> Best:
@@ -55,6 +49,23 @@ class GoldenHost:
         finally:
             self.stop()
         return self._best
+
+    def stream(self, instances: Iterable[Settings], warm: bool) -> Generator[Best, None, None]:
+        """Cold instances go in step. As on a core, they leave no swarm for a warm start."""
+        if warm:
+            yield from map(self.solve, instances)
+            return
+        search, remaining = self._model.search, iter(instances)
+        self._model, self._settings, self._is_running = Model(search), None, False
+        while batch := list(islice(remaining, batch_size(search))):
+            if self._is_closed:
+                raise ClosedError
+            ended, due = {}, 0
+            for number, best in solve_in_step(search, batch):
+                ended[number] = best
+                while due in ended:
+                    yield ended.pop(due)
+                    due += 1
 
     def load(self, settings: Settings) -> None:
         """There is no link to save time on."""

@@ -3,7 +3,7 @@
 Callers may give them by position, so a new one is keyword-only.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -45,6 +45,16 @@ class RunOptions(SettingOptions):
     # Gets the result after each iteration. Returning True or raising StopIteration stops the run.
     callback: Callable[[Any], object] | None = None
     trace: StrPath | bool | None = None  # a file for it, or True to keep it only in the result
+
+
+@dataclass(frozen=True)
+class _Instances:
+    each_data: Iterable[Data]
+
+
+@dataclass(frozen=True)
+class ManyOptions(SettingOptions, _Instances):
+    """Of `run_many`. They hold for every instance, and so does `data`, where one has none."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Chooses the machine for a search: its parts, evaluator, depth, folding and loops."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -9,8 +9,8 @@ from operator import attrgetter
 
 from spso.boards.catalog import Board
 from spso.candidates import FOLDS, Candidate, Candidates, least_evaluator
+from spso.hdl.core import size_with_engines
 from spso.hdl.evaluators.pipeline.evaluator import PipelineEvaluator
-from spso.hdl.instances.buffer import DataBuffer
 from spso.hdl.primitives.size import Size
 from spso.hdl.schedule import Plan, Schedule
 from spso.hdl.swarm.plan import swarm_plan
@@ -57,6 +57,11 @@ class Choice:
         return self.schedule(self.defaults).cycles_per_iteration
 
     @property
+    def throughput(self) -> float:
+        """The iterations of all instances in a clock."""
+        return self.machine.instances / self.period
+
+    @property
     def iterations_to_check(self) -> int:
         """As many as Icarus checks in several seconds, within reason."""
         return min(max(_CHECK_EFFORT // (self.period * self.machine.built_parts), 2), 20)
@@ -81,6 +86,7 @@ class Choice:
         if name := self.excess:
             needed, there = getattr(self.size, name), getattr(self.board.capacity, name)
             fewer = "parts" if self.machine.built_parts > 1 else "particles, variables or rows"
+            fewer = "instances" if self.machine.instances > 1 else fewer
             raise CheckError(
                 f"this design needs about {needed:,.0f} {_RESOURCES[name]} and the "
                 f"{self.board.name} has {there:,.0f}: use fewer {fewer}, or a larger board"
@@ -88,9 +94,7 @@ class Choice:
 
 
 def _on_board(engine: Size, machine: Machine, board: Board) -> Size:
-    size = engine + _SHELL
-    if machine.search.graph and machine.buffers_data:
-        size += DataBuffer.size(machine.search.graph, machine.depth)
+    size = size_with_engines(machine, engine) + _SHELL
     if board.depth == Depth.SHALLOW:  # An iCE40 cell is a LUT with a flip-flop behind it.
         return replace(size, luts=_LUT_CELLS * size.luts + _LONE_FLIP_FLOPS * size.ffs)
     return replace(size, luts=_PACKING[min(board.depth, Depth.DEEP)] * size.luts)
@@ -116,20 +120,26 @@ def choose(
     shrinks: bool = False,
     luts: int | None = None,
     warm: bool = False,
+    instances: int | None = 1,
 ) -> Choice:
     """The best machine with `parts` that fits the board and `luts`; failing that, the nearest.
 
     If it `shrinks`, it takes as many of them as fit; if `fastest`, however many are fastest.
+    With `instances=None`, it has as many of those as solve a stream soonest.
     """
     depth = board.depth if clock_mhz is None else _depth_for(clock_mhz, board)
     budget = luts / _UNDERESTIMATE if luts else inf
     evaluators = _evaluators(search, evaluator)
-    planner = _Planner(search, defaults, board, depth, evaluators, budget, warm)
-    if fastest:
-        counts, found = [1], planner.fastest(parts)
-    else:
-        counts = range(parts, 0, -1) if shrinks else [parts]
-        found = next(filter(None, map(planner.with_parts, counts)), None)
+    planner = _Planner(search, defaults, board, depth, evaluators, budget, warm, instances or 1)
+    counts = [1] if fastest else range(parts, 0, -1) if shrinks else [parts]
+
+    def fitting(instances: int) -> Choice | None:
+        each = replace(planner, instances=instances)
+        if fastest:
+            return each.fastest(parts)
+        return next(filter(None, map(each.with_parts, counts)), None)
+
+    found = fitting(instances) if instances else _busiest(planner, fitting)
     choice = found or planner.nearest(counts[-1])
     if choice.size.luts > budget:
         raise Error(
@@ -137,6 +147,23 @@ def choose(
             f"{ceil(choice.size.luts * _UNDERESTIMATE):,}"
         )
     return choice
+
+
+def _busiest(planner: "_Planner", fitting: Callable[[int], Choice | None]) -> Choice | None:
+    """Of the best machine for each number of instances, the first with the most iterations a clock.
+
+    Each that is planned is then repeated as often as it fits, which skips many numbers. Very small
+    engines are inefficient, so the search ends well after the peak.
+    """
+    best, count = None, 1
+    while count <= limits.INSTANCES and (choice := fitting(count)):
+        choice = planner.repeated(choice)
+        if best is None or choice.throughput > _NEGLIGIBLE_SLOWDOWN * best.throughput:
+            best = choice
+        elif _MOST_SLOWDOWN * choice.throughput < best.throughput:
+            break
+        count = choice.machine.instances + 1
+    return best
 
 
 @dataclass(frozen=True)
@@ -150,6 +177,7 @@ class _Planner:
     evaluators: list[EvaluatorName]
     luts: float  # the user's budget
     warm: bool
+    instances: int
 
     def fastest(self, most_parts: int) -> Choice | None:
         """With any number of parts, and of copies of the objective's loops."""
@@ -223,12 +251,20 @@ class _Planner:
         return self._fitted(replace(machine, dsps_saved=saved, saves_brams=saves_brams))
 
     def _machines(self, parts: int) -> list[Machine]:
-        search, depth = self.search, self.depth
-        return [Machine(search, parts, name, depth, warm=self.warm) for name in self.evaluators]
+        shared = Machine(self.search, parts, "pipeline", self.depth, warm=self.warm)
+        return [replace(shared, evaluator=e, instances=self.instances) for e in self.evaluators]
+
+    def repeated(self, choice: Choice) -> Choice:
+        """With as many of its engines as fit."""
+        for instances in range(limits.INSTANCES, choice.machine.instances, -1):
+            machine = replace(choice.machine, instances=instances)
+            if not self._lacking(_on_board(choice.plan.size, machine, self.board)):
+                return self._choice(machine)
+        return choice
 
     def _candidates(self, base: Machine) -> Candidates:
         graph, capacity = self.search.graph, self.board.capacity
-        room = replace(capacity, luts=min(capacity.luts, self.luts))
+        room = replace(capacity, luts=min(capacity.luts, self.luts)) * (1 / self.instances)
         return Candidates(base, self.defaults.rows(graph) if graph else {}, room)
 
     def _choice(self, machine: Machine) -> Choice:

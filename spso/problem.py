@@ -198,6 +198,13 @@ class Problem:
             check=self.check if check is None else _flag("check", check),
         )
 
+    def with_run_data(self, inputs: Inputs, data: Mapping[str, Any]) -> Inputs:
+        """The same run, with these values in place of those that they name."""
+        pairs = zip(self.tables, inputs.arrays.values(), strict=True)
+        given = {table.name: values for table, values in pairs if values is not table.values}
+        arrays = run_arrays(self.tables, {**given, **data} if isinstance(data, Mapping) else data)
+        return replace(inputs, data=self._chip_data(arrays), arrays=arrays)
+
     def fault(self, x: Floats, inputs: Inputs) -> str | None:
         """Why a feasible result is no answer to the user's own function, if it is none."""
         if self.program is None or not inputs.check:

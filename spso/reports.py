@@ -18,11 +18,12 @@ class Info:
 
     board: str
     parts: int
+    instances: int  # each with those parts
     evaluator: str
     fold: int  # above 1, each part shares its operators over that many clocks
     clock_mhz: float
     cycles_per_iteration: int
-    evaluations_per_second: float
+    evaluations_per_second: float  # of all instances
     luts: int
     ffs: int
     dsps: int
@@ -39,10 +40,11 @@ class Info:
 
 def _speed(choice: "Choice", clock_mhz: float, cycles_per_iteration: int) -> dict[str, Any]:
     machine = choice.machine
-    iterations_per_second = clock_mhz * 1e6 / cycles_per_iteration
+    iterations_per_second = machine.instances * clock_mhz * 1e6 / cycles_per_iteration
     return {
         "board": choice.board.name,
         "parts": machine.built_parts,
+        "instances": machine.instances,
         "evaluator": machine.evaluator,
         "fold": machine.fold,
         "clock_mhz": clock_mhz,

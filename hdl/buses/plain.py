@@ -7,6 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from spso.hdl.buses.word import WordBus, word_bus
+from spso.hdl.primitives.logic import registered
 from spso.hdl.primitives.ports import Port
 from spso.spec.registers import Command, RegisterMap, Status
 
@@ -17,6 +18,34 @@ class SetPort(Port, Protocol):
     data: Signal
     ready: Signal
     error: Signal
+
+
+def _set_port(registers: RegisterMap) -> wiring.Signature:
+    setting = {"valid": Out(1), "address": Out(registers.address_width), "data": Out(32)}
+    return wiring.Signature(setting | {"ready": In(1), "error": In(1)})
+
+
+class SettingsBridge(wiring.Component):
+    """Only `set`, for a core whose runs all come through its stream ports. It never waits."""
+
+    set: SetPort
+    bus: WordBus
+
+    def __init__(self, registers: RegisterMap) -> None:
+        bus = word_bus(registers.address_width)
+        super().__init__({"set": In(_set_port(registers)), "bus": Out(bus)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m, bus, asked = Module(), self.bus, Signal()
+        m.d.sync += [bus.en.eq(self.set.valid & ~asked), asked.eq(self.set.valid & ~bus.ack)]
+        m.d.comb += [
+            bus.write.eq(1),
+            bus.addr.eq(registered(m, self.set.address)),
+            bus.w_data.eq(registered(m, self.set.data)),
+            self.set.ready.eq(bus.ack),
+            self.set.error.eq(bus.ack & bus.error),
+        ]
+        return m
 
 
 class PlainBridge(wiring.Component):
@@ -47,8 +76,6 @@ class PlainBridge(wiring.Component):
 
     def __init__(self, registers: RegisterMap) -> None:
         self._registers = registers
-        setting = {"valid": Out(1), "address": Out(registers.address_width), "data": Out(32)}
-        setting |= {"ready": In(1), "error": In(1)}
         super().__init__(
             {
                 "start": In(1),
@@ -62,7 +89,7 @@ class PlainBridge(wiring.Component):
                 "x": Out(32 * registers.machine.search.variables),
                 "value": Out(32),
                 "violation": Out(32),
-                "set": In(wiring.Signature(setting)),
+                "set": In(_set_port(registers)),
                 "bus": Out(word_bus(registers.address_width)),
                 "ended": In(1),  # the core's `done`
             }

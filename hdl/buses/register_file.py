@@ -13,16 +13,19 @@ from spso.hdl.primitives.logic import registered
 from spso.hdl.primitives.ports import (
     ControlPort,
     OutsidePort,
+    QueuePort,
     ResultsPort,
     SettingsPort,
     WritePort,
     control_port,
     outside_objective,
+    queue_port,
     results_port,
     settings_port,
 )
 from spso.hdl.primitives.size import Size
 from spso.spec.integers import index_width
+from spso.spec.packets import CONSUMED_AT, COUNT_BITS, FINISHED_AT
 from spso.spec.registers import Command, RegisterMap, Status
 from spso.spec.settings import Settings
 
@@ -38,6 +41,7 @@ class RegisterFile(wiring.Component):
     control: ControlPort
     results: ResultsPort
     outside: OutsidePort
+    queue: QueuePort
 
     def __init__(self, registers: RegisterMap, defaults: Settings) -> None:
         self._registers, self._defaults = registers, defaults
@@ -52,6 +56,8 @@ class RegisterFile(wiring.Component):
         }
         if registers.host_answers:
             members["outside"] = In(outside_objective())
+        if registers.machine.has_queue:
+            members["queue"] = Out(queue_port(registers))
         super().__init__(members)
 
     @property
@@ -73,18 +79,26 @@ class RegisterFile(wiring.Component):
             self._add_trace(m, decoder)
         if self._registers.host_answers:
             flags |= self._add_mailbox(m, decoder)
+        if self._registers.has_stream_ports:
+            self._add_intake(m, decoder)
+        if self._registers.has_ring:
+            self._add_ring(m, decoder)
         decoder.shows("status", Cat(flags.get(flag, C(0)) for flag in Status))
         decoder.finish(locked=self.control.busy | self.control.start)
         return m
 
     def _add_settings(self, m: Module, decoder: Decoder) -> None:
-        search = self._registers.machine.search
+        machine, search = self._registers.machine, self._registers.machine.search
         for name, init in self._registers.scalars(self._defaults).items():
-            port = getattr(self.settings, name)
+            counts_tracks = name == "warm" and machine.has_queue
+            port = self.queue.tracks if counts_tracks else getattr(self.settings, name)
             m.d.comb += port.eq(decoder.stored(name, len(port), init))
         decoder.refuses("start_count", ~at_most(self.bus.w_data, search.swarms * search.particles))
-        if self._registers.machine.warm:
-            decoder.refuses("warm", ~at_most(self.bus.w_data, 1))
+        if machine.warm and machine.has_queue:
+            m.d.comb += self.settings.warm.eq(self.queue.tracks.any())
+            m.d.sync += self.queue.rewind.eq(decoder.written("warm"))
+        if machine.warm:
+            decoder.refuses("warm", ~at_most(self.bus.w_data, machine.instances))
             decoder.refuses("shift", ~at_most(self.bus.w_data, search.variables - 1))
 
     def _add_tables(self, m: Module, decoder: Decoder) -> None:
@@ -146,6 +160,36 @@ class RegisterFile(wiring.Component):
             Status.PAUSED: control.paused,
             Status.INTERRUPT: self.interrupt,
         }
+
+    def _add_intake(self, m: Module, decoder: Decoder) -> None:
+        """While packets may come, they alone write the data and start the first engine."""
+        queue, is_open = self.queue, Signal(init=1)
+        with m.If(decoder.written("intake")):
+            m.d.sync += is_open.eq(self.bus.w_data[0])
+        m.d.comb += queue.open.eq(is_open)
+        decoder.shows("intake", is_open)
+        decoder.refuses("data", is_open | queue.busy)
+        decoder.refuses("command", (self.bus.w_data & Command.START).any() & (is_open | queue.busy))
+        with m.If(is_open | queue.busy):
+            m.d.comb += self.control.start.eq(0)
+
+    def _add_ring(self, m: Module, decoder: Decoder) -> None:
+        queue, word = self.queue, self.bus.w_data
+        with m.If(self.control.stop):
+            m.d.sync += queue.queued.eq(0)
+        with m.Elif(decoder.written("queued")):
+            m.d.sync += queue.queued.eq(word)
+        m.d.comb += [
+            queue.open.eq(1),
+            queue.ring.en.eq(decoder.written("ring")),
+            queue.ring.addr.eq(decoder.index("ring")),
+            queue.ring.data.eq(word),
+        ]
+        ahead = queue.finished - decoder.stored("awaited", COUNT_BITS)
+        done = Mux(registered(m, ahead[COUNT_BITS - 1]), 0, Status.DONE)
+        counts = queue.consumed.shift_left(CONSUMED_AT) | queue.finished.shift_left(FINISHED_AT)
+        decoder.shows("progress", done | counts)
+        decoder.reads_through("results", queue.results)
 
     def _add_results(self, m: Module, decoder: Decoder) -> dict[Status, Value]:
         results, control = self.results, self.control

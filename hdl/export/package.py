@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from amaranth import Shape
-from amaranth.lib.wiring import In
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from spso.hdl.export.checksums import is_untouched, with_checksum
+from spso.hdl.export.ports import grouped_ports
 from spso.hdl.export.top import Top
 from spso.hdl.export.verilog import to_verilog
+from spso.spec import packets
 from spso.spec.binary32 import to_words
 from spso.spec.graph import Rows
 from spso.spec.integers import index_width
@@ -73,16 +73,15 @@ def export(
         raise Error(f"{name!r} is a keyword of Verilog or SystemVerilog; choose another name")
 
     registers, expected = top.core.registers, bench.expected
+    groups, graph = grouped_ports(top), registers.machine.search.graph
     built_in = registers.words(defaults)
-    variables = {
+    variables: dict[str, Any] = {
         "name": name,
         "NAME": name.upper(),
         "bus": top.bus_name,
-        "verilog": verilog,
-        "ports": [
-            (port, member.flow is In, Shape.cast(member.shape).width)
-            for port, member in top.signature.members.items()
-        ],
+        "verilog": verilog.replace(f"module {name}(", f"module \\{name}.top (", 1),
+        "port_groups": groups,
+        "ports": [port[:3] for group in list(groups.values())[1:] for port in group],
         "map": registers,
         "machine": registers.machine,
         "search": registers.machine.search,
@@ -97,6 +96,12 @@ def export(
         },
         "bench_best": to_words([*expected.x, expected.value, expected.violation]).tolist(),
     }
+    if graph and registers.has_stream_ports:
+        variables["segments"] = packets.segments(graph)
+        most = {name: length.most for name, length in registers.lengths.items()}
+        variables["most_packet_words"] = packets.packet_words(graph, most)
+        variables["bench_packet"] = packets.packet(graph, bench.settings.data)
+        variables["bench_result"] = packets.packed(registers.machine.search, expected)
     driver = "vh" if top.bus_name == "none" else "h"
     templates = ["core.v", f"core.{driver}", "core_tb.v", "core.md", "core.core", "core.vlt"]
     environment = _environment()
@@ -125,7 +130,7 @@ def _environment() -> Environment:
     environment.filters["hex"] = lambda number, digits=8: f"{number:0{digits}x}"
     environment.filters["identifier"] = _identifier
     environment.globals.update(Access=Access, Command=Command, Status=Status)
-    environment.globals.update(LARGEST_BOUND=LARGEST_BOUND)
+    environment.globals.update(LARGEST_BOUND=LARGEST_BOUND, packets=packets)
     return environment
 
 

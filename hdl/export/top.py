@@ -8,7 +8,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from spso.hdl.buses.axi_lite import AxiLiteBridge
-from spso.hdl.buses.plain import PlainBridge
+from spso.hdl.buses.plain import PlainBridge, SettingsBridge
 from spso.hdl.buses.wishbone import WishboneBridge
 from spso.hdl.core import Core
 from spso.spec.registers import RegisterMap
@@ -17,7 +17,7 @@ Bus = Literal["axi-lite", "wishbone", "none"]
 BRIDGES: dict[Bus, Callable[[RegisterMap], Any]] = {
     "axi-lite": lambda registers: AxiLiteBridge(registers.address_width),
     "wishbone": lambda registers: WishboneBridge(registers.address_width),
-    "none": PlainBridge,
+    "none": lambda map_: (SettingsBridge if map_.has_stream_ports else PlainBridge)(map_),
 }
 
 
@@ -37,23 +37,30 @@ class Top(wiring.Component):
         if self.bus_name != "none":
             yield "irq", Out, self.core.interrupt
         if "outside" in self.core.signature.members:
-            points, values = self.core.outside.points, self.core.outside.values
-            yield "m_axis_point_tvalid", Out, points.valid
-            yield "m_axis_point_tready", In, points.ready
-            yield "m_axis_point_tdata", Out, points.payload.data
-            yield "m_axis_point_tlast", Out, points.payload.last
-            yield "s_axis_value_tvalid", In, values.valid
-            yield "s_axis_value_tready", Out, values.ready
-            yield "s_axis_value_tdata", In, values.payload
+            yield from _stream("m_axis_point", Out, self.core.outside.points)
+            yield from _stream("s_axis_value", In, self.core.outside.values)
+        if self.core.registers.has_stream_ports:
+            yield from _stream("s_axis_data", In, self.core.packets)
+            yield from _stream("m_axis_result", Out, self.core.results)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.core = self.core
         m.submodules.bridge = self._bridge
         wiring.connect(m, self._bridge.bus, self.core.bus)
-        if self.bus_name == "none":
+        if isinstance(self._bridge, PlainBridge):
             m.d.comb += self._bridge.ended.eq(self.core.done)
         for name, flow, inner in self._ports:
             outer = getattr(self, name)
             m.d.comb += outer.eq(inner) if flow is Out else inner.eq(outer)
         return m
+
+
+def _stream(name: str, flow: wiring.Flow, stream: Any) -> Iterator[tuple[str, wiring.Flow, Value]]:
+    yield f"{name}_tvalid", flow, stream.valid
+    yield f"{name}_tready", flow.flip(), stream.ready
+    if isinstance(stream.payload, Value):
+        yield f"{name}_tdata", flow, stream.payload
+    else:
+        yield f"{name}_tdata", flow, stream.payload.data
+        yield f"{name}_tlast", flow, stream.payload.last

@@ -1,5 +1,6 @@
 """Verilog-2005 from Amaranth components."""
 
+import re
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -18,6 +19,9 @@ _SCRIPT = (
     "read_rtlil design.il; proc -norom -noopt; memory_collect; "
     "attrmap -modattr -remove generator -remove top; write_verilog design.v"
 )
+_EMPTY_WIRE = re.compile(r"^(?: *attribute .*\n)* *wire width 0 +(\S+)\n", re.M)
+# The indented kinds of line begin with the name of a cell's port or parameter, not of a wire.
+_OPERAND = re.compile(r"(?<!  connect)(?<!  parameter) ([\\$]\S+)")
 
 
 def to_verilog(component: wiring.Component, name: str) -> str:
@@ -27,7 +31,19 @@ def to_verilog(component: wiring.Component, name: str) -> str:
     return from_rtlil(text + shared.rtlil())
 
 
+def _without_empty_wires(module: str) -> str:
+    """A field with no bits, such as the index of a single part, would be declared [-1:0]."""
+    empty = set(_EMPTY_WIRE.findall(module))
+
+    def operand(found: re.Match[str]) -> str:
+        return " { }" if found[1] in empty else found[0]
+
+    return _OPERAND.sub(operand, _EMPTY_WIRE.sub("", module)) if empty else module
+
+
 def from_rtlil(text: str) -> str:
+    text = "".join(map(_without_empty_wires, re.split(r"^(?=module )", text, flags=re.M)))
+
     def fill(folder: Path) -> None:
         source = folder / "design.il"
         source.write_text(text, "utf-8")

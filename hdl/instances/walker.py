@@ -71,6 +71,7 @@ class Walker(wiring.Component):
         columns_left = Signal(range(max(each.columns for each in self._segments)), reset_less=True)
         next_row = Signal.like(self.address, reset_less=True)
         row_ends, last_column = columns_left == 0, current(lambda each: each.columns - 1)
+        rows = current(last_row)
         ends = row_ends & (rows_left == 0)
         m.d.comb += self.last.eq(ends & (self.segment == len(self._segments) - 1))
 
@@ -79,7 +80,7 @@ class Walker(wiring.Component):
                 self.valid.eq(self.busy),
                 self.address.eq(current(lambda each: each.address)),
                 next_row.eq(current(lambda each: each.address + 1)),
-                rows_left.eq(current(last_row)),
+                rows_left.eq(rows),
                 columns_left.eq(last_column),
             ]
         with m.Elif(self.step & row_ends):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Array, Const, Module, Mux, ResetInserter, Signal, Value
+from amaranth import Array, Cat, Const, Module, Mux, ResetInserter, Signal, Value
 
 from spso.spec.draws import Bits
 from spso.spec.integers import index_width
@@ -52,6 +52,11 @@ def below(word: Value, field: Bits, limit: int) -> Value:
 def select(index: Value, options: Sequence[Any]) -> Value:
     values = [Value.cast(option) for option in options]
     return values[0] if len(values) == 1 else Value.cast(Array(values)[index])
+
+
+def lowest(mask: Value) -> Value:
+    """Only the lowest of the bits that are set."""
+    return Cat(bit & ~mask[:place].any() for place, bit in enumerate(mask))
 
 
 def following(count: Value, limit: int) -> Value:

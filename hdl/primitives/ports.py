@@ -11,6 +11,8 @@ from amaranth.lib.wiring import In, Out
 
 from spso.hdl.primitives.payload import Payload
 from spso.spec.machine import Machine
+from spso.spec.packets import COUNT_BITS
+from spso.spec.registers import RegisterMap
 
 TRACE_FIELDS = ("x", "v", "p", "g", "f")
 RESULT_WORDS = 2  # after `x`: the value in the user's sense, and the violation
@@ -121,6 +123,36 @@ def control_port() -> wiring.Signature:
     commands = {name: Out(1) for name in ["start", "loading", "stepping", "resume", "stop"]}
     status = ["busy", "paused", "done", "reached", "converged", "progress"]
     return wiring.Signature(commands | {name: In(1) for name in status})
+
+
+class QueuePort(Port, Protocol):
+    """What the registers have to do with a queue. The last five serve only a host's ring."""
+
+    open: Signal  # It may take instances.
+    tracks: Signal  # Unless 0, an instance goes on from the swarm of the one so many before.
+    rewind: Signal  # pulses when `tracks` is written
+    busy: Signal  # An instance has begun to arrive, and its result is not yet in its slot.
+    ring: WritePort
+    queued: Signal
+    consumed: Signal
+    finished: Signal
+    results: ReadPort[Signal]
+
+
+def queue_port(registers: RegisterMap) -> wiring.Signature:
+    return wiring.Signature(
+        {
+            "open": Out(1),
+            "tracks": Out(range(registers.machine.instances + 1)),
+            "rewind": Out(1),
+            "busy": In(1),
+            "ring": Out(write_port(registers.queue.ring_words)),
+            "queued": Out(COUNT_BITS),
+            "consumed": In(COUNT_BITS),
+            "finished": In(COUNT_BITS),
+            "results": Out(read_port(range(registers.queue.all_result_words))),
+        }
+    )
 
 
 class TraceAddress(Payload):

@@ -15,8 +15,9 @@ _RESOURCES = {"luts": "LUT", "ffs": "flip-flop", "dsps": "multiplier", "brams": 
 
 @click.command()
 @design_options
+@click.option("--xilinx", is_flag=True, help="Also synthesise the core for a Xilinx 7-series part.")
 @reporting(*_FIGURES, "fits")
-def info(output: Output, **flags: Any) -> None:
+def info(output: Output, xilinx: bool, **flags: Any) -> None:
     """Show a design's cycles and estimated size, without synthesis."""
     design = _described(output, flags)
     figures = design.info()
@@ -25,8 +26,18 @@ def info(output: Output, **flags: Any) -> None:
     cycles = design.cycles(iterations)
     time = _duration(cycles / figures.clock_mhz)
     output.line("whole run", f"{cycles:,} cycles, {time}{_waiting(design)}", cycles=cycles)
+    if figures.instances > 1:
+        rate = figures.instances * figures.clock_mhz * 1e6 / cycles
+        output.line("a stream", f"up to {rate:,.0f} solves/s")
+    if xilinx:
+        from spso.boards.xilinx import count_cells
+
+        cells = count_cells(design.machine, design.settings())
+        used = ", ".join(counted(getattr(cells, n), noun) for n, noun in _RESOURCES.items())
+        output.line("Xilinx 7", f"{used}, by Yosys", xilinx=vars(cells))
     if not figures.fits:
         fewer = "parts" if figures.parts > 1 else "particles, variables or rows"
+        fewer = "instances" if figures.instances > 1 else fewer
         is_tight = max(_shares(design, figures).values()) <= 1
         verdict = "tight; if a build fails," if is_tight else "too large;"
         output.line("fit", f"{verdict} use fewer {fewer}, or a larger board")
@@ -42,15 +53,16 @@ def info(output: Output, **flags: Any) -> None:
     help="AXI4-Lite (the default), Wishbone, or plain ports.",
 )
 @click.option("--name", default="spso", help="Of the module and its files; spso by default.")
+@click.option("--streams", is_flag=True, help="Add stream ports, as several instances always have.")
 @reporting("files")
-def export(output: Output, out: Path, bus: str, name: str, **flags: Any) -> None:
+def export(output: Output, out: Path, bus: str, name: str, streams: bool, **flags: Any) -> None:
     """Write Verilog for your own design, with a driver and a bench."""
     from spso.support.outputs import check_folder
 
     check_folder(out)
     design = _described(output, flags)
     output.line("bus", bus, bus=bus)
-    files = design.export(out, bus=bus, name=name)
+    files = design.export(out, bus=bus, name=name, streams=streams)
     output.line("files", "\n".join(map(str, files)), files=files)
 
 

@@ -43,6 +43,11 @@ _DESIGN = [
         type=_NumberOr(click.INT, "auto"),
         help="Parallel particle parts; auto is the fastest that fits.",
     ),
+    click.option(
+        "--instances",
+        type=_NumberOr(click.INT, "auto"),
+        help="Solved at once, each on parts of its own; auto is the fastest that fits.",
+    ),
     click.option("--luts", type=int, help="A budget; the design is the fastest within it."),
     click.option(
         "--evaluator",
@@ -57,7 +62,13 @@ _DESIGN = [
         "--target", type=_NumberOr(click.FLOAT, _NONE), help="A value that ends the run early."
     ),
     click.option("--tol", type=float, help="Ends a run that has converged this far, relatively."),
-    click.option("--data", type=PATH, metavar="FILE", help="The objective's data, as CSV or .npz."),
+    click.option(
+        "--data",
+        type=PATH,
+        metavar="FILE",
+        multiple=True,
+        help="The objective's data, as CSV or .npz. For `run`, give one for each instance.",
+    ),
     click.option(
         "--columns",
         metavar="NAME=HEADING|NUMBER,...",
@@ -84,10 +95,11 @@ def design_and_run(output: Output, flags: dict[str, Any]) -> "tuple[Design, dict
     So other data or another seed means the same machine, and the same compiled model of it.
     """
     given = {name: value for name, value in flags.items() if value is not None}
-    file = given.pop("data", None)
-    reading = {name: given.pop(name) for name in ("columns", "decimal", "skip") if name in given}
-    if "columns" in reading:
-        reading["columns"] = _pairs(reading["columns"])
+    file, *others = given.pop("data", ()) or [None]
+    if others:
+        raise Error("only `spso run` takes several files; give --data once")
+    reading = reading_options(given)
+    given = {name: value for name, value in given.items() if name not in reading}
     run: dict[str, Any] = {
         name: given.pop(name) for name in ("seed", "iterations", "tol") if name in given
     }
@@ -107,6 +119,12 @@ def design_and_run(output: Output, flags: dict[str, Any]) -> "tuple[Design, dict
         raise Error(f"--{min(reading)} describes the file of --data; give that too")
     design.settings(**run)
     return design, run
+
+
+def reading_options(flags: dict[str, Any]) -> dict[str, Any]:
+    """The keywords of `read_data` that were given."""
+    reading = {n: flags[n] for n in ("columns", "decimal", "skip") if flags.get(n) is not None}
+    return reading | ({"columns": _pairs(reading["columns"])} if "columns" in reading else {})
 
 
 def design_of(output: Output, flags: dict[str, Any]) -> "Design":

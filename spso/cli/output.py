@@ -68,7 +68,7 @@ class Output:
             why = "more do not fit" if machine.parts != design.parts else "more would be idle"
             parts += f" (of {design.parts}: {why})"
         traits = [
-            parts,
+            f"{machine.instances} instances of {parts}" if machine.instances > 1 else parts,
             f"{machine.evaluator} evaluator",
             f"{machine.depth.name.lower()} pipelines",
         ]
@@ -83,6 +83,7 @@ class Output:
             f"{', '.join(traits)}, for the {board}",
             board=board,
             parts=machine.built_parts,
+            instances=machine.instances,
             evaluator=machine.evaluator,
             fold=machine.fold,
         )

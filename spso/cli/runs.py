@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import combinations
+from itertools import chain, combinations, product
 from pathlib import Path
 from typing import Any
 
@@ -33,10 +33,35 @@ _plot = click.option(
 )
 @_trace
 @_plot
+@click.option(
+    "--each", metavar="COLUMN", help="An instance for each value in this column of --data."
+)
+@click.option("--out", type=PATH, metavar="FILE", help="Save a row for each instance, as CSV.")
+@click.option(
+    "--warm", is_flag=True, help="Each instance goes on from the swarm of the one before."
+)
+@click.option("--no-check", is_flag=True, help="Leave out the check of each result in float64.")
 @reporting(*RESULT_KEYS)
-def run(output: Output, on: str, trace: Path | None, plot: Path | None, **flags: Any) -> None:
+def run(
+    output: Output,
+    on: str,
+    trace: Path | None,
+    plot: Path | None,
+    each: str | None,
+    out: Path | None,
+    warm: bool,
+    no_check: bool,
+    **flags: Any,
+) -> None:
     """Optimize, on the golden model or on a board."""
-    _check_outputs(flags, trace=trace, plot=plot)
+    _check_outputs(flags, trace=trace, plot=plot, out=out)
+    given: dict[str, Any] = {"check": False} if no_check else {}
+    if len(flags["data"]) > 1 or each is not None or out or warm:
+        from spso.cli.many import run_many
+
+        if trace or plot:
+            raise Error("--trace and --plot show one run; leave them out, or give one instance")
+        return run_many(output, flags, on, each, out, given | ({"warm": True} if warm else {}))
     design, options = design_and_run(output, flags)
     if design.search.graph is None:
         raise Error(
@@ -63,7 +88,7 @@ def run(output: Output, on: str, trace: Path | None, plot: Path | None, **flags:
     interrupt = None
     with design.connect(on) as board, _keeping_the_result(output):
         try:
-            result = board.run(**watching, **options)
+            result = board.run(**watching, **options, **given)
         except spso.Interrupted as stopped:
             result, interrupt = stopped.result, stopped
         output.result(result)
@@ -76,6 +101,7 @@ def run(output: Output, on: str, trace: Path | None, plot: Path | None, **flags:
         raise interrupt
     if not result.success:
         raise CheckError(f"no usable result: {result.message}")
+    return None
 
 
 @click.command()
@@ -142,10 +168,11 @@ def sim(
 
 def _check_outputs(flags: dict[str, Any], **outputs: Path | None) -> None:
     """Refuses, before any work, outputs that would replace each other or a file of the user's."""
-    named = {f"--{name}": path for name, path in {"data": flags["data"], **outputs}.items() if path}
+    named = [(f"--{name}", path) for name, path in outputs.items() if path]
     if Path(flags["problem"]).suffix.lower() == ".py":
-        named["PROBLEM"] = Path(flags["problem"])
-    for (first, one), (second, other) in combinations(named.items(), 2):
+        named.append(("PROBLEM", Path(flags["problem"])))
+    inputs = product([("--data", path) for path in flags["data"]], named)
+    for (first, one), (second, other) in chain(inputs, combinations(named, 2)):
         if os.path.realpath(one) == os.path.realpath(other):
             raise Error(f"{first} and {second} both name {one}; give each its own file")
     if trace := outputs["trace"]:

@@ -31,27 +31,66 @@ def read_data(
     A column is found by its data's name, or by the heading or number that `columns` gives for it.
     The first `skip` lines are ignored. `tell` is told what was taken from where.
     """
-    if not isinstance(problem, Problem):
-        raise Error("read_data takes a path and a Problem; of a Design, give design.problem")
-    path, headings, remark = as_path(path), Headings(problem.tables, columns or {}), ""
-    if not problem.tables:
-        raise Error(f"this problem has no data to read from {path}; see Problem's data=")
+    path, headings, remark = as_path(path), _headings(path, problem, columns), ""
     try:
         if path.suffix.lower() == ".npz":
             data, titles = _read_archive(path, headings)
         else:
             sheet = Sheet(path, headings, decimal, skip)
-            data, titles, remark = sheet.arrays, sheet.titles, sheet.remark
+            data, titles, remark = sheet.arrays(), sheet.titles, sheet.remark
         headings.check_none_is_missed(titles)
         problem.chip_data(data)
-    except OSError as error:
-        raise Error(f"cannot read {path}: {error.strerror or error}") from error
-    except Error as error:
-        raise Error(f"{path}: {error}{remark}".replace(f"{path}: {path}", str(path))) from error
+    except (OSError, Error) as error:
+        raise _blamed(path, error, remark) from error
     places = headings.places(titles)
     origins = (_origin(n, data, [titles[i] for i in places.get(n, ())]) for n in headings.tables)
     tell(", ".join(origins) + remark)
     return data
+
+
+def read_instances(
+    path: StrPath,
+    problem: Problem,
+    each: str,
+    *,
+    columns: Mapping[str, str | int] | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    skip: int = 0,
+) -> dict[str, Arrays | Error]:
+    """The arrays for each value in the column `each` of a long table, or why they are unusable."""
+    path, headings = as_path(path), _headings(path, problem, columns)
+    try:
+        if path.suffix.lower() == ".npz":
+            raise Error("--each needs a table as text; give an .npz for each instance instead")
+        table = Sheet(path, headings, decimal, skip, each)
+        key = headings.place_of(each, table.titles)
+        headings.check_none_is_missed([t * (i != key) for i, t in enumerate(table.titles)])
+        sheets = table.instances()
+    except (OSError, Error) as error:
+        raise _blamed(path, error) from error
+
+    def read(sheet: Sheet) -> Arrays | Error:
+        try:
+            problem.chip_data(arrays := sheet.arrays())
+        except Error as error:
+            return _blamed(path, error, sheet.remark)
+        return arrays
+
+    return {name: read(sheet) for name, sheet in sheets.items()}
+
+
+def _headings(path: StrPath, problem: Problem, columns: Mapping[str, str | int] | None) -> Headings:
+    if not isinstance(problem, Problem):
+        raise Error("read_data takes a path and a Problem; of a Design, give design.problem")
+    if not problem.tables:
+        raise Error(f"this problem has no data to read from {path}; see Problem's data=")
+    return Headings(problem.tables, columns or {})
+
+
+def _blamed(path: Path, error: OSError | Error, remark: str = "") -> Error:
+    if isinstance(error, OSError):
+        return Error(f"cannot read {path}: {error.strerror or error}")
+    return Error(f"{path}: {error}{remark}".replace(f"{path}: {path}", str(path)))
 
 
 def _read_archive(path: Path, headings: Headings) -> tuple[Arrays, list[str]]:

@@ -44,6 +44,20 @@ class Headings:
                 found[name] = indexed
         return {name: found[name] for name in self.tables if name in found}
 
+    def place_of(self, choice: str, titles: list[str]) -> int:
+        """The column with this heading, or else this number, that names the instances."""
+        for form in str, _plain, lambda title: _plain(_without_unit(title)):
+            if (
+                len(same := [i for i, title in enumerate(titles) if form(title) == form(choice)])
+                > 1
+            ):
+                raise Error(f"several columns are named {choice!r}; give --each its number")
+            if same:
+                return same[0]
+        if choice.isdecimal() and 1 <= int(choice) <= len(titles):
+            return int(choice) - 1
+        raise Error(f"no column is named {choice!r}, as --each says; it has {_some(titles)}")
+
     def _indexed(self, name: str, titles: list[str]) -> list[int]:
         """A matrix's columns, in order."""
         indices = {}

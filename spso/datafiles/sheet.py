@@ -1,5 +1,6 @@
 """A table in a text file, as spreadsheets and instruments save it."""
 
+import copy
 import csv
 import io
 import re
@@ -33,9 +34,18 @@ class _Row(NamedTuple):
 class Sheet:
     """The header is the line that names the most of the data. Without one, the titles are the
     columns' numbers, and the first row is the first with numbers where the last has them.
+
+    With `each`, the heading or number of a column, it holds the rows of several instances.
     """
 
-    def __init__(self, path: Path, headings: Headings, decimal: str | None, skip: int) -> None:
+    def __init__(
+        self,
+        path: Path,
+        headings: Headings,
+        decimal: str | None,
+        skip: int,
+        each: str | None = None,
+    ) -> None:
         if decimal not in (None, *MARKS):
             raise Error(f"decimal is point or comma, not {decimal!r}")
         lines = [line * (index >= skip) for index, line in enumerate(_lines(path))]
@@ -52,20 +62,38 @@ class Sheet:
         self.used = sorted({place for places in self.places.values() for place in places})
 
         body = ("" if self._is_comment(line) else line for line in lines[header:])
-        rows = [*islice(_rows(body, self.delimiter, header + 1), limits.ROWS + _PREAMBLE + 1)]
+        most = limits.ROWS if each is None else len(lines)
+        rows = [*islice(_rows(body, self.delimiter, header + 1), most + _PREAMBLE + 1)]
         numeric = {*self.used, *(p for p, cell in enumerate(cells) if is_number(cell))}
         if not header:
             rows = rows[self._first_row(rows, set(self.used) if skip else numeric) :]
         elif rows and not any(is_value(rows[0].cell(place)) for place in numeric):
             self.remark = f"; row {rows.pop(0).number} is taken for units"
-        if len(rows) > limits.ROWS:
+        if len(rows) > most:
             raise Error(f"it has more than {limits.ROWS:,} rows; thin or average them")
         self.rows, top = rows, header or rows[0].number
         # Where blanks line the columns up, a row of another length is shifted.
         is_tabbed = self.delimiter == "\t" and any("\t\t" in line for line in lines[top - 1 :])
         self._check_rows(bool(header), is_tabbed or self.delimiter == " ")
         self.decimal = decimal or self._decimal()
-        self.arrays = {name: self._shaped(name, self._matrix(name)) for name in self.places}
+        self._key = None if each is None else headings.place_of(each, self.titles)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: self._shaped(name, self._matrix(name)) for name in self.places}
+
+    def instances(self) -> dict[str, "Sheet"]:
+        """A sheet for each value in the column `each`, in the order of their first rows."""
+        assert self._key is not None
+        sheets: dict[str, Sheet] = {}
+        for row in self.rows:
+            if not (name := row.cell(self._key)):
+                where = self._where(row, self._key)
+                raise Error(f"{where} is empty; write the instance's name on every row")
+            if name not in sheets:
+                sheets[name] = copy.copy(self)
+                sheets[name].rows = []
+            sheets[name].rows.append(row)
+        return sheets
 
     def _find_header(self, lines: list[str], candidates: list[int]) -> int:
         """Its row's number, or 0. A row of numbers is never a header."""

@@ -53,6 +53,7 @@ def migrated(saved: Json) -> Json:
         "groups": seating[1],
         "traceable": machine["traceable"],
         "warm": False,
+        "instances": 1,
         "host_answers": design["problem"]["graph"] is None,
     }
     bitstream = saved["bitstream"] | {"contract": contract}

@@ -21,7 +21,7 @@ from spso.spec.binary32 import to_words
 from spso.spec.registers import Command, RegisterMap
 from spso.support import progress
 from spso.support.errors import CheckError, Error
-from tests.support.link import Line
+from tests.support.link import Line, connect
 
 FOREVER = 2**32 - 1
 T = np.linspace(0, 1, 6)
@@ -52,12 +52,6 @@ def hardware(fit):
     """One board for many hosts, each of which finds what the last one left."""
     with SimulatedBoard(Top(fit.machine, fit.settings())) as hardware:
         yield hardware
-
-
-def connect(design, hardware):
-    board = design.connect(hardware.path)
-    board._transport._clock = hardware.clock
-    return board
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import spso
 from spso.hdl.top import Top
 from spso.sim.port import SimulatedBoard
 from tests.support.cores import outcome
-from tests.support.link import Line
+from tests.support.link import Line, connect
 
 FOREVER = 2**32 - 1
 
@@ -53,8 +53,7 @@ def hardware():
 
 @pytest.fixture
 def board(hardware):
-    with SMALL.connect(hardware.path) as board:
-        board._transport._clock = hardware.clock
+    with connect(SMALL, hardware) as board:
         yield board
 
 

@@ -18,6 +18,15 @@ def line_fit():
     return spso.Design(problem, method="sp3", particles=3, evaluator="pipeline", clock=25)
 
 
+def line_fits(count, most_rows=8):
+    """Data for `misfit`, with uneven rows."""
+    random = np.random.default_rng(0)
+    rows = random.integers(1, most_rows + 1, count)
+    rows[0] = 3
+    times = (np.arange(1.0, n + 1) / 2 for n in rows)
+    return [{"t": t, "y": random.normal(t, 0.3), "offset": random.uniform(0.5, 1)} for t in times]
+
+
 def outside():
     problem = spso.Problem(None, [(-4, 4)] * 2, maximize=True)
     return spso.Design(problem, method="pso", particles=3, clock=25)

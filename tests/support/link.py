@@ -1,10 +1,14 @@
 """A link in front of a plain memory, and a line that damages bytes."""
 
+from functools import partial
+from unittest.mock import patch
+
 from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
+from spso.boards.serial_transport import SerialTransport
 from spso.hdl.link.link import SLOWEST_BUS, Link
 from spso.hdl.primitives.delay import delayed
 from spso.spec.link import PHASE_BITS
@@ -47,6 +51,12 @@ class MemoryBoard(wiring.Component):
         with m.If(bus.addr == WRITE_COUNT):
             m.d.comb += bus.r_data.eq(writes)
         return m
+
+
+def connect(design, hardware):
+    """To a `SimulatedBoard`, with time-outs that allow for its speed."""
+    with patch("spso.ports.SerialTransport", partial(SerialTransport, clock=hardware.clock)):
+        return design.connect(hardware.path)
 
 
 def drop(data, at, rng):
@@ -98,3 +108,32 @@ class Line:
 
         self.faults = 0
         self.outward = self.inward = damage
+
+
+def damaging(transport, rng, chance=0.4, most=12):
+    """A line on which that share of the exchanges has up to `most` faults, one way or the other.
+
+    After four failures in a row it relents, so that the link never gives up.
+    """
+    line = Line(transport)
+    line.faults, exchange, attempt = 0, {}, transport._attempt
+
+    def damage(way, data):
+        if data and exchange.get("way") == way:
+            for _ in range(1 + int(rng.integers(most))):
+                if data:
+                    data = FAULTS[rng.integers(3)](data, int(rng.integers(len(data))), rng)
+                    line.faults += 1
+            exchange["way"] = None
+        return data
+
+    def next_attempt(request, waits):
+        is_hit = exchange.get("failures", 0) < 4 and rng.random() < chance
+        exchange["way"] = rng.choice(["out", "in"]) if is_hit else None
+        words = attempt(request, waits)
+        exchange["failures"] = 0 if words is not None else exchange.get("failures", 0) + 1
+        return words
+
+    transport._attempt = next_attempt
+    line.outward, line.inward = (lambda data, way=way: damage(way, data) for way in ("out", "in"))
+    return line

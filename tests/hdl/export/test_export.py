@@ -6,8 +6,10 @@ import pytest
 
 import spso
 from spso.boards.families import ICE40
+from spso.golden.search import Model
 from spso.sim.tools import environment
 from spso.sim.verilator import library
+from spso.spec.packets import packed, packet
 from spso.spec.registers import RegisterMap
 from spso.support.processes import ToolError, run
 from tests.support import cores
@@ -178,3 +180,60 @@ def test_the_export_has_the_ice40_commands_that_a_build_uses(folder):
     commands = "\n".join(ICE40.synthesis.replace("-top top", "-top TOP").split("; "))
     assert commands in (folder / "fit.md").read_text()
     assert "On an iCE40" in (folder / "fit.v").read_text()[:400]
+
+
+@pytest.fixture(scope="module")
+def streaming(tmp_path_factory):
+    """The host works out part of its data, and `tol` can end a run."""
+    problem = spso.Problem(
+        lambda x, t, y: np.sum((x[0] * np.sqrt(t) + x[1] - y) ** 2),
+        [(-4, 4)] * 2,
+        data={"t": [1.0, 2, 3], "y": [2.0, 4, 7]},
+        constraints=lambda x, t, y: x[0] - 3,
+    )
+    design = spso.Design(problem, method="sp3", particles=3, instances=2, clock=25)
+    folder = tmp_path_factory.mktemp("streaming")
+    design.export(folder, name="fit")
+    return design, folder
+
+
+def test_stream_ports_pass_their_bench(streaming):
+    assert "PASS" in icarus(streaming[1], "fit_tb.v", "fit.v")
+
+
+def test_ports_are_marked_for_vivado_and_no_wire_is_empty(streaming):
+    text = (streaming[1] / "fit.v").read_text()
+    header = text[: text.index(");\n", text.index("module fit("))]
+    marked = dict(re.findall(r'INFO = "([^"]+)" \*\)\n(?:.*PARAMETER.*\n)?.* (\w+),?\n', header))
+    assert len(marked) == len(re.findall(r"(in|out)put wire", header))
+    assert marked["xilinx.com:interface:aximm:1.0 s_axi AWADDR"] == "s_axi_awaddr"
+    assert marked["xilinx.com:interface:axis:1.0 m_axis_result TLAST"] == "m_axis_result_tlast"
+    assert "ASSOCIATED_BUSIF s_axi:s_axis_data:m_axis_result, ASSOCIATED_RESET rst" in header
+    assert "[-1:0]" not in text
+
+
+def test_c_packs_and_unpacks_as_the_ports_do(streaming, tmp_path):
+    design, folder = streaming
+    data = {"t": [1, 2, 3, 5], "y": [1, 2.5, 4.5, 7]}
+    settings = design.settings(data=data, iterations=9, target=1e3)
+    best = Model(design.search).solve(settings)
+    words = ",".join(f"{word}u" for word in packed(design.search, best))
+    flags = [*STRICT, f"-DRESULT={words}", "-I", folder, "-o", tmp_path / "packer"]
+    run(["cc", "-std=c99", *flags, HERE / "packer.c", "-lm"])
+    sent, result = run([tmp_path / "packer"]).splitlines()
+    assert list(map(int, sent.split())) == packet(design.search.graph, settings.data)
+    due = [*best.x, best.value, best.iterations, best.evaluations, best.reached]
+    np.testing.assert_array_equal(np.float32(result.split()), np.float32(due))
+
+
+def test_stream_ports_with_no_driver_refuse_derived_data(streaming, tmp_path):
+    with pytest.raises(spso.Error, match="no driver"):
+        streaming[0].export(tmp_path, bus="none")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bus", ["none", "wishbone"])
+def test_stream_ports_for_one_instance_pass_their_bench_and_lint(tmp_path, bus):
+    cores.line_fit().export(tmp_path, bus=bus, streams=True)
+    assert "PASS" in icarus(tmp_path, "spso_tb.v", "spso.v")
+    assert "%Warning" not in lint(tmp_path, "spso")

@@ -1,0 +1,172 @@
+"""Streams of instances: locating sound sources, 80 iterations for each.
+
+    python -m benchmarks.streams [route] [ports] [wire] [noise] [host]
+
+`route` places and routes a full ULX3S-85F with stream ports, and `ports` counts its clocks under
+Verilator. `wire` counts the link's bytes, `noise` damages them, and `host` times the Python.
+"""
+
+import ctypes
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import count, islice, takewhile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import click
+import numpy as np
+from amaranth import Cat, Module, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+import spso
+from spso.boards.build import run_flow
+from spso.boards.flow import Flow
+from spso.golden.batch import solve_in_step
+from spso.hdl.core import Core
+from spso.hdl.export.verilog import to_verilog
+from spso.hdl.link.link import Link
+from spso.sim.bench import bits_of
+from spso.sim.verilator import library
+from spso.spec.link import PHASE_BITS
+from spso.spec.packets import packet, unpacked
+from tests.support import jobs
+from tests.support.cores import outcome
+from tests.support.link import Line, damaging
+
+ITERATIONS, BAUD, FAULTS = 80, 3_000_000, 10_000
+
+
+@cache
+def full_chip() -> spso.Design:
+    problem = spso.Problem(**jobs.source())
+    return spso.Design(problem, parts="auto", instances="auto", iterations=ITERATIONS)
+
+
+def small() -> spso.Design:
+    """It is quick to simulate, and has the full chip's bytes on the wire."""
+    return full_chip().replace(parts=1, instances=2, particles=4, iterations=2, clock=12)
+
+
+def sources(number: int) -> list[dict[str, Any]]:
+    return [jobs.source(seed)["data"] for seed in range(number)]
+
+
+class Surrounded(wiring.Component):
+    """A core with stream ports as a board's top level. Registers stand for the logic around it."""
+
+    def __init__(self, design: spso.Design) -> None:
+        self._core, self._depth = Core(design.machine, design.settings()), design.machine.depth
+        super().__init__({"rx": In(1), "tx": Out(1), "done": Out(1), "bit_step": In(PHASE_BITS)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m, ports = Module(), vars(self)
+        m.submodules.core = core = self._core
+        m.submodules.link = link = Link(core.registers.address_width, self._depth)
+        wiring.connect(m, link.bus, core.bus)
+        inputs = Cat(core.packets.valid, core.packets.payload, core.results.ready)
+        outputs = Cat(core.packets.ready, core.results.valid, core.results.payload)
+        sent, received = Signal(len(inputs)), Signal(len(outputs))
+        m.d.sync += [sent.eq(Cat(ports["rx"], sent)), received.eq(received << 1 ^ outputs)]
+        m.d.comb += [
+            Value.cast(inputs).eq(sent),
+            link.rx.eq(ports["rx"]),
+            link.bit_step.eq(ports["bit_step"]),
+            ports["tx"].eq(link.tx),
+            ports["done"].eq(received[-1]),
+        ]
+        return m
+
+
+def route() -> None:
+    design = full_chip()
+    click.echo(f"estimated: {design.info()}")
+    with TemporaryDirectory() as folder:
+        built = run_flow(Flow(Surrounded(design), design.choice.board, 1), None, Path(folder))
+    click.echo(f"routed: {replace(built, bitstream=Path())}")
+
+
+def ports(number: int = 120) -> None:
+    """The clocks include the first instance's way in, and the last one's way out."""
+    design = full_chip()
+    graph, core = design.search.graph, design.core()
+    assert graph
+    instances = [design.settings(data=data) for data in sources(number)]
+    words = np.array([packet(graph, each.data) for each in instances], np.uint64)
+    words[:, -1] |= 1 << 32
+    results = np.zeros((number, core.registers.queue.result_words), np.uint64)
+    model = library(
+        to_verilog(core, "core"), "core", Path(__file__).with_suffix(".cpp").read_text()
+    )
+    model.stream.restype = ctypes.c_int64
+    clocks = model.stream(words.ctypes, words.size, results.ctypes, results.size)
+
+    for place, due in solve_in_step(design.search, instances):
+        found, _ = unpacked(design.search, (results[place] % 2**32).tolist())
+        assert bits_of(found) == bits_of(due), place
+    share = number * ITERATIONS / clocks / design.choice.throughput
+    click.echo(
+        f"{design.machine.instances} instances at once: {clocks / number:,.0f} clocks a solve, "
+        f"{share:.1%} of the design's evaluation rate, all with the golden bits"
+    )
+
+
+def wire(number: int = 1024) -> None:
+    with small().connect("sim") as core:
+        line = Line(core._transport)
+        assert len(list(core.run_many(sources(number), check=False))) == number
+    size, trips = sum(map(len, line.sent + line.received)), sum(len(s) > 2 for s in line.sent)
+    click.echo(
+        f"{size / number:.1f} bytes a solve: {number * BAUD / 10 / size:,.0f} solves a second at "
+        f"3 Mbaud, and {number / trips:.0f} instances a round trip"
+    )
+
+
+def noise() -> None:
+    design, data = small(), sources(101)  # No size in the queue is a multiple of it.
+    due = [outcome(result) for result in design.run_many(data, check=False)]
+    with design.connect("sim") as core:
+        line = damaging(core._transport, np.random.default_rng(0))
+        endless = (data[place % len(data)] for place in count())
+        sent = list[None]()
+        each = (sent.append(None) or d for d in takewhile(lambda _: line.faults < FAULTS, endless))
+        found = [outcome(result) for result in core.run_many(each, check=False)]
+    wrong = sum(result != due[place % len(due)] for place, result in enumerate(found))
+    click.echo(
+        f"{line.faults:,} faults, {len(sent):,} instances: {len(found):,} results, {wrong} wrong"
+    )
+
+
+def host(number: int = 1000) -> None:
+    design, data = full_chip(), sources(number)
+
+    def rate(results: Callable[[], Iterator[spso.Result]]) -> str:
+        began = time.process_time()
+        evaluations = [result.nfev for result in results()]
+        spent = time.process_time() - began
+        millions = sum(evaluations) / spent / 1e6
+        return f"{len(evaluations) / spent:,.0f} solves/s ({millions:.2f} M evaluations/s)"
+
+    for check in False, True:
+        many = rate(lambda check=check: design.run_many(data, check=check))
+        single = rate(
+            lambda check=check: (design.run(data=d, check=check) for d in islice(data, 30))
+        )
+        click.echo(f"golden model, check={check}: run_many {many}; run {single}")
+
+
+MEASURES = {"route": route, "ports": ports, "wire": wire, "noise": noise, "host": host}
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice(list(MEASURES)))
+def main(names: tuple[str, ...]) -> None:
+    for name in names or MEASURES:
+        MEASURES[name]()
+
+
+if __name__ == "__main__":
+    main()

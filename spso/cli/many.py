@@ -1,0 +1,116 @@
+"""`spso run` with many instances: several files, or one long table."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spso.cli.options import design_and_run, reading_options
+from spso.cli.output import RESULT_KEYS, Output, counted
+from spso.datafiles import Arrays, read_data, read_instances
+from spso.problem import Problem
+from spso.running import Result
+from spso.support.errors import CheckError, Error
+from spso.support.outputs import claim, writing
+
+_FORMULA = re.compile(r"\s*[=+\-@](?![\d.]+\Z)")  # A spreadsheet would evaluate such a cell.
+
+
+def run_many(
+    output: Output,
+    flags: dict[str, Any],
+    on: str,
+    each: str | None,
+    out: Path | None,
+    more: dict[str, Any],
+) -> None:
+    """Whatever ends it early, the rows that are done are kept."""
+    files, reading = flags["data"], reading_options(flags)
+    if not files:
+        raise Error("--each, --out and --warm are for instances; give their files with --data")
+    if out:
+        claim(out)
+    design, options = design_and_run(output, flags | dict.fromkeys(["data", *reading]))
+    design.check_has_instances()
+    output.search(flags["problem"], design, design.settings(**options))
+    if on != "golden":
+        output.machine(design)
+    output.line("on", "the golden model" if on == "golden" else on, on=on)
+
+    names = deque[str]()
+
+    def each_data() -> Iterator[Any]:
+        for name, data in _instances(files, design.problem, each, reading):
+            names.append(name)
+            yield data
+
+    rows: list[dict[str, Any]] = []
+    output.facts = {k: v for k, v in output.facts.items() if k not in RESULT_KEYS} | {
+        "results": rows
+    }
+    with design.connect(on) as core, _saving(output, out, rows):
+        for result in core.run_many(each_data(), **options, **more):
+            fields = {key: result[key] for key in RESULT_KEYS} | {"x": result.x.tolist()}
+            rows.append({"name": (name := names.popleft()), **fields})
+            if not (out and result.success):
+                output.line("instance", f"{name}: {_summary(result)}")
+    if failed := sum(not row["success"] for row in rows):
+        raise CheckError(f"no usable result for {failed:,} of {counted(len(rows), 'instance')}")
+
+
+def _instances(
+    files: Sequence[Path], problem: Problem, each: str | None, reading: dict[str, Any]
+) -> Iterator[tuple[str, Arrays | Error]]:
+    for file in files:
+        try:
+            if each is None:
+                yield str(file), read_data(file, problem, **reading)
+            else:
+                for name, data in read_instances(file, problem, each, **reading).items():
+                    yield f"{file}: {name}" if len(files) > 1 else name, data
+        except Error as error:
+            if len(files) == 1:  # There is nothing else to keep.
+                raise
+            yield str(file), error
+
+
+def _summary(result: Result) -> str:
+    if not result.success:
+        return f"failed: {result.message}"
+    x = np.array2string(result.x, 10**6, separator=", ", formatter={"float_kind": str})
+    return f"{np.float32(result.fun)!s} at {x}, {result.message}"
+
+
+@contextmanager
+def _saving(output: Output, out: Path | None, rows: list[dict[str, Any]]) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        if rows:
+            output.line("solved", f"{sum(row['success'] for row in rows):,} of {len(rows):,}")
+        if out and rows:
+            with (
+                writing(out) as draft,
+                draft.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
+            ):
+                writer = csv.DictWriter(file, list(_cells(rows[0])))
+                writer.writeheader()
+                writer.writerows(map(_cells, rows))
+            output.line("results", out, out=out)
+
+
+def _cells(row: dict[str, Any]) -> dict[str, Any]:
+    """Floats have the fewest digits that give back their float32, and text stays text."""
+    cells = {"name": row["name"], **{f"x{i}": x for i, x in enumerate(row["x"])}, **row}
+    del cells["x"]
+    for key, value in cells.items():
+        if isinstance(value, float):
+            cells[key] = "" if np.isnan(value) else str(np.float32(value))
+        elif isinstance(value, str) and _FORMULA.match(value):
+            cells[key] = f"'{value}"
+    return cells
