@@ -14,10 +14,11 @@ def test_solar_tracker_regains_the_peak_after_the_shade_moves():
     assert peak(weather[0][0]) == pytest.approx(165.8148, abs=1e-3)
 
     spells = example["simulate"](weather)
-    assert [spell[-1].searching for spell in spells] == [False, True, False]
-    for (light, _), spell in zip(weather[::2], spells[::2], strict=True):
-        assert spell[-1].watts >= 0.99 * peak(light)
-    last_light = weather[-1][0]
+    assert [spell[-1].searching for spell in spells] == [False, True, False, False]
+    for (light, _), spell in zip(weather, spells, strict=True):
+        assert spell[-1].searching or spell[-1].watts >= 0.99 * peak(light)
+    assert sum(each.searching for each in spells[-1]) == 64  # a warm start followed the peak
+    last_light = weather[2][0]
     assert power(spells[0][-1].amperes, last_light) < 0.9 * peak(last_light)  # it had to move
 
 

@@ -2,8 +2,8 @@
 
     uv run python examples/predictive_control/control.py
 
-Every millisecond, controller.c gives the core the cart's state and the rest of its last plan, and
-applies the first force of the new one. Here its bus leads to the exported Verilog under Verilator.
+Every millisecond, controller.c gives the core the cart's state, starts it warm, and
+applies the first force of the new plan. Here its bus leads to the exported Verilog under Verilator.
 """
 
 from bisect import bisect

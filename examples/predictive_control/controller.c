@@ -9,20 +9,19 @@
 
 #define CORE 0
 
-/* Plans again, with one particle starting from what is left of the last plan. */
-static bool replan(mpc_result *plan, float position, float speed, uint32_t seed) {
-    memmove(plan->x, plan->x + 1, sizeof plan->x - sizeof plan->x[0]);
+static bool replan(mpc_result *plan, float position, float speed) {
     return mpc_set_data_position(CORE, &position) && mpc_set_data_speed(CORE, &speed) &&
-           mpc_set_starts(CORE, plan->x, 1) && mpc_solve(CORE, seed, ITERATIONS, plan);
+           mpc_solve(CORE, /* seed */ 0, ITERATIONS, plan);
 }
 
 int main(void) {
     float position = 1, speed = 0;
-    mpc_result plan = {0};
-    if (!mpc_present(CORE)) return 1;
+    mpc_result plan;
+    /* Each solve goes on from the last one's swarm, with every plan moved a step forward. */
+    if (!mpc_present(CORE) || !mpc_set_warm(CORE, true, /* shift */ 1)) return 1;
     for (uint32_t step = 0; step < STEPS; step++) {
         uint32_t began = bus_clocks();
-        if (!replan(&plan, position, speed, step)) return 1;
+        if (!replan(&plan, position, speed)) return 1;
         float force = plan.x[0];
         printf("%.9g %.9g %.9g %.9g %lu\n", position, speed, plan.value, force,
                (unsigned long)(bus_clocks() - began));

@@ -9,7 +9,7 @@ objective is the string itself: the core proposes a current, and a sensor answer
 from typing import NamedTuple
 
 import numpy as np
-from amaranth import Module, Signal
+from amaranth import Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.sim import Simulator
@@ -22,17 +22,20 @@ CURRENT = Fixed(12, signed=False, fraction_bits=9)  # amperes
 POWER = Fixed(16, signed=False, fraction_bits=7)  # watts
 RESCAN = 10_000  # measurements; a peak that grows elsewhere does not show at the present one
 
+SEARCH, FOLLOW = 10, 2  # iterations from the even starts, and from the swarm that has the peak
+
 BOUNDS = [(0, 8)]
 SWEEP = np.linspace(0.25, 8, 32)[:, None]  # even starts leave no gap for a peak to hide in
 
 problem = spso.Problem(None, BOUNDS, x0=SWEEP, maximize=True)
-design = spso.Design(problem, particles=len(SWEEP), iterations=10, clock=25)
+design = spso.Design(problem, particles=len(SWEEP), iterations=SEARCH, clock=25)
 
 
 class Tracker(wiring.Component):
     """Each `current` sets the converter, which answers with one `power` once it has settled.
 
-    It searches, then stays at the best current until the power there strays by 1/64.
+    It searches, then stays at the best current until the power there strays by 1/64. A warm
+    start then follows the peak. If the power strays by 1/16, the shade has moved: it searches anew.
     """
 
     def __init__(self):
@@ -61,12 +64,24 @@ class Tracker(wiring.Component):
         ]
         converted = Signal(best_power.latency)
         m.d.sync += converted.eq(converted << 1 | ports.done)
-        steady = Signal(range(RESCAN + 1))
+        steady, warm = Signal(range(RESCAN + 1)), Signal()
+
+        def write(setting, word, then):
+            with m.State(setting):
+                m.d.comb += [
+                    ports.set.valid.eq(1),
+                    ports.set.address.eq(core.registers[setting].address),
+                    ports.set.data.eq(word),
+                ]
+                with m.If(ports.set.ready):
+                    m.next = then
 
         with m.FSM():
+            write("warm", warm, then="iterations")
+            write("iterations", Mux(warm, FOLLOW, SEARCH), then="start")
             with m.State("start"):
                 m.d.comb += ports.start.eq(1)
-                m.d.sync += [ports.seed.eq(ports.seed + 1), steady.eq(0)]
+                m.d.sync += [ports.seed.eq(ports.seed + 1), steady.eq(Mux(warm, steady, 0))]
                 m.next = "search"
             with m.State("search"):
                 points = adapter.outside.points
@@ -86,11 +101,13 @@ class Tracker(wiring.Component):
             with m.State("watch"):
                 m.d.comb += self.power.ready.eq(1)
                 found = best_power.result[: POWER.width]
+                stray = abs(self.power.payload - found)
                 with m.If(self.power.valid):
                     m.d.sync += steady.eq(steady + 1)
+                    m.d.sync += warm.eq((stray <= found >> 4) & (steady != RESCAN))
                     m.next = "hold"
-                    with m.If((abs(self.power.payload - found) > found >> 6) | (steady == RESCAN)):
-                        m.next = "start"
+                    with m.If((stray > found >> 6) | (steady == RESCAN)):
+                        m.next = "warm"
         return m
 
 
@@ -141,9 +158,9 @@ def simulate(weather):
     return spells
 
 
-# The second change comes while it is still searching after the first. The last shading has
-# peaks of 142, 134 and 116 W.
-WEATHER = [((8, 5, 2.5), 325), ((7.5, 7, 6), 160), ((8, 4, 2.7), 495)]
+# The second change comes while it is still searching after the first. The next shading has
+# peaks of 142, 134 and 116 W, and at last the sun brightens a little.
+WEATHER = [((8, 5, 2.5), 325), ((7.5, 7, 6), 160), ((8, 4, 2.7), 495), ((8.4, 4.2, 2.84), 70)]
 
 if __name__ == "__main__":
     for (light, measurements), spell in zip(WEATHER, simulate(WEATHER), strict=True):
