@@ -120,13 +120,31 @@ class Checker:
                 total.iterations += best.iterations
                 total.evaluations += best.evaluations
                 advance()
+            if self._choice.machine.has_queue:
+                self._check_stream(seed)
         return total
+
+    def _check_stream(self, seed: int) -> None:
+        """Single runs use only the first engine. Instances go to the others as that is busy."""
+        rng, shared = np.random.default_rng(seed), next(self._settings(seed))
+        instances = [
+            replace(shared, data=varied(shared, self._search, rng).data)
+            for _ in range(2 * self._choice.machine.instances)
+        ]
+        cycles = self._choice.schedule(shared).cycles(shared.iterations)
+        self._watchdog.waits = (SPARE_WAITS + cycles // CLOCKS_PER_WAIT) * len(instances)
+        streams = (each.stream(instances, warm=False) for each in (self._host, self._golden))
+        for number, (found, due) in enumerate(zip(*streams, strict=True)):
+            try:
+                _compare(found, due)
+            except CheckError as error:
+                raise CheckError(f"instance {number} of a stream failed: {error}") from error
 
     def _settings(self, seed: int) -> Iterator[Settings]:
         """The first run is the design's own, but for its seed and length."""
         rng, graph = np.random.default_rng(seed), self._search.graph
         for number in count():
-            settings = self._choice.defaults
+            settings = replace(self._choice.defaults, warm=0)
             if graph and not self._effort.all_rows:
                 settings = with_few_rows(settings, graph)
             settings = replace(settings, seed=int(rng.integers(2**32)), target=None, tol=None)
@@ -140,6 +158,8 @@ class Checker:
                 settings = replace(settings, target=self._golden.solve(sooner).value)
             elif number and rng.random() < 0.25:
                 settings = replace(settings, tol=2.0 ** -int(rng.integers(1, 12)))
+            elif number and graph and self._choice.machine.warm and rng.random() < 0.25:
+                settings = replace(settings, warm=1, shift=int(rng.integers(len(settings.lower))))
             yield settings
 
     def _check_run(self, settings: Settings, traced: bool) -> Best:

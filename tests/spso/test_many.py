@@ -153,6 +153,7 @@ def test_verilator_compares_every_result(due, instances):
     with DESIGN.replace(instances=instances).connect("verilator") as core:
         assert outcomes(core.run_many(FITS)) == due
         assert len(list(core.run_many(FITS[:5], warm=True))) == 5
+    assert DESIGN.replace(instances=instances, warm=True).check("verilator", runs=20).runs == 20
 
 
 def test_every_result_is_checked_in_float64():
