@@ -46,9 +46,9 @@ def full_chip() -> spso.Design:
     return spso.Design(problem, parts="auto", instances="auto", iterations=ITERATIONS)
 
 
-def small() -> spso.Design:
-    """It is quick to simulate, and has the full chip's bytes on the wire."""
-    return full_chip().replace(parts=1, instances=2, particles=4, iterations=2, clock=12)
+def small(clock: float | None = None) -> spso.Design:
+    """It is quick to simulate. At the board's own clock it has the full chip's queue."""
+    return full_chip().replace(parts=1, instances=2, particles=4, iterations=2, clock=clock)
 
 
 def sources(number: int) -> list[dict[str, Any]]:
@@ -126,7 +126,7 @@ def wire(number: int = 1024) -> None:
 
 
 def noise() -> None:
-    design, data = small(), sources(101)  # No size in the queue is a multiple of it.
+    design, data = small(clock=12), sources(101)  # No size in the queue is a multiple of it.
     due = [outcome(result) for result in design.run_many(data, check=False)]
     with design.connect("sim") as core:
         line = damaging(core._transport, np.random.default_rng(0))

@@ -82,9 +82,10 @@ def read_instances(
 def _headings(path: StrPath, problem: Problem, columns: Mapping[str, str | int] | None) -> Headings:
     if not isinstance(problem, Problem):
         raise Error("read_data takes a path and a Problem; of a Design, give design.problem")
+    headings = Headings(problem.tables, columns or {})
     if not problem.tables:
         raise Error(f"this problem has no data to read from {path}; see Problem's data=")
-    return Headings(problem.tables, columns or {})
+    return headings
 
 
 def _blamed(path: Path, error: OSError | Error, remark: str = "") -> Error:

@@ -107,7 +107,7 @@ def test_info_says_what_was_chosen():
 
 
 def test_export_powers_up_with_the_given_data(monkeypatch):
-    def export(design, out, bus, name):
+    def export(design, out, bus, name, streams):
         assert design.settings().data["y"].ravel().tolist() == [3, 2, 1] and design.seed == 5
         return [out / f"{name}.v", bus]
 
