@@ -8,7 +8,7 @@ Verilator. `wire` counts the link's bytes, `noise` damages them, and `host` time
 
 import ctypes
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import count, islice, takewhile
@@ -25,6 +25,9 @@ from amaranth.lib.wiring import In, Out
 import spso
 from spso.boards.build import run_flow
 from spso.boards.flow import Flow
+from spso.boards.framing import Request
+from spso.boards.host import Host
+from spso.boards.transport import Access, Write
 from spso.golden.batch import solve_in_step
 from spso.hdl.core import Core
 from spso.hdl.export.verilog import to_verilog
@@ -32,10 +35,11 @@ from spso.hdl.link.link import Link
 from spso.sim.bench import bits_of
 from spso.sim.verilator import library
 from spso.spec.link import PHASE_BITS
-from spso.spec.packets import packet, unpacked
+from spso.spec.packets import CONSUMED_AT, FINISHED_AT, packet, unpacked
+from spso.spec.registers import RegisterMap
 from tests.support import jobs
 from tests.support.cores import outcome
-from tests.support.link import Line, damaging
+from tests.support.link import damaging
 
 ITERATIONS, BAUD, FAULTS = 80, 3_000_000, 10_000
 
@@ -46,9 +50,9 @@ def full_chip() -> spso.Design:
     return spso.Design(problem, parts="auto", instances="auto", iterations=ITERATIONS)
 
 
-def small(clock: float | None = None) -> spso.Design:
-    """It is quick to simulate. At the board's own clock it has the full chip's queue."""
-    return full_chip().replace(parts=1, instances=2, particles=4, iterations=2, clock=clock)
+def small() -> spso.Design:
+    """It is quick to simulate."""
+    return full_chip().replace(parts=1, instances=2, particles=4, iterations=2, clock=12)
 
 
 def sources(number: int) -> list[dict[str, Any]]:
@@ -114,19 +118,40 @@ def ports(number: int = 120) -> None:
     )
 
 
-def wire(number: int = 1024) -> None:
-    with small().connect("sim") as core:
-        line = Line(core._transport)
-        assert len(list(core.run_many(sources(number), check=False))) == number
-    size, trips = sum(map(len, line.sent + line.received)), sum(len(s) > 2 for s in line.sent)
+class Meter:
+    """A transport that frames each request and counts bytes, for a core that outruns the wire."""
+
+    def __init__(self, registers: RegisterMap) -> None:
+        self._registers, self._written = registers, dict[int, int]()
+        self.bytes = self.trips = 0
+
+    def exchange(self, accesses: Sequence[Access], claim: bool = False) -> list[int]:
+        request, registers = Request(accesses, claim), self._registers
+        self.bytes += len(request.data) + request.reply_size
+        self.trips += 1
+        consumed = self._written.get(registers["queued"].address, 0)  # all but this request's
+        self._written |= {a.address: a.words[0] for a in accesses if isinstance(a, Write)}
+        finished = self._written.get(registers["awaited"].address, 0)
+        first = registers.identity if claim else consumed << CONSUMED_AT | finished << FINISHED_AT
+        return [first] + [0] * (request.reply_size // 4 - 2)
+
+    def close(self) -> None:
+        pass
+
+
+def wire(number: int = 2000) -> None:
+    design = full_chip()
+    meter = Meter(RegisterMap(design.machine, hosted=True))
+    instances = [design.settings(data=data) for data in sources(number)]
+    assert len(list(Host(meter, design.machine).stream(instances, warm=False))) == number
     click.echo(
-        f"{size / number:.1f} bytes a solve: {number * BAUD / 10 / size:,.0f} solves a second at "
-        f"3 Mbaud, and {number / trips:.0f} instances a round trip"
+        f"{meter.bytes / number:.1f} bytes a solve: {number * BAUD / 10 / meter.bytes:,.0f} solves "
+        f"a second at 3 Mbaud, and {number / meter.trips:.0f} instances a round trip"
     )
 
 
 def noise() -> None:
-    design, data = small(clock=12), sources(101)  # No size in the queue is a multiple of it.
+    design, data = small(), sources(101)  # No size in the queue is a multiple of it.
     due = [outcome(result) for result in design.run_many(data, check=False)]
     with design.connect("sim") as core:
         line = damaging(core._transport, np.random.default_rng(0))
