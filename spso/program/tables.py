@@ -12,6 +12,7 @@ from spso.spec import limits
 from spso.support.errors import Error
 
 LOOSE_VALUES = 16  # up to so many, an array that is only indexed is held as scalars
+_MOST_DOUBLED, _RAM_ROWS = 8192, 1024
 
 Arrays = dict[str, NDArray[Any]]  # of float64 or complex128, in the shapes that the user gave
 
@@ -121,8 +122,10 @@ def matrices(tables: Sequence[Table], arrays: Arrays) -> dict[str, NDArray[np.fl
 
 
 def default_capacity(rows: int) -> int:
-    """Room for twice the rows, and no less than a block RAM holds anyway."""
-    return min(max(256, 2 ** math.ceil(math.log2(2 * rows))), limits.ROWS)
+    """Room for twice the rows, unless so many take a large share of a chip's RAM."""
+    if 2 * rows > _MOST_DOUBLED:
+        return max(_MOST_DOUBLED, math.ceil(rows / _RAM_ROWS) * _RAM_ROWS)
+    return max(256, 2 ** math.ceil(math.log2(2 * rows)))  # a block RAM holds 256 anyway
 
 
 def _check_labels(given: Mapping[str, Any]) -> None:

@@ -64,7 +64,8 @@ def test_rows_that_shape_the_graph_may_not(fun, reason):
 
 
 def test_capacity():
-    assert [fit(rows=n).graph.fields[0].capacity for n in (12, 1000, 5000)] == [256, 2048, 16384]
+    rooms = [fit(rows=n).graph.fields[0].capacity for n in (12, 1000, 5000, 9000)]
+    assert rooms == [256, 2048, 8192, 9216]
     assert np.isfinite(fit(capacity=300).evaluate([X], table(300)))
     assert np.isfinite(fit(capacity=12).evaluate([X], table(5)))
     with pytest.raises(Error, match="room for 256; make the Problem with capacity=257"):
