@@ -3,6 +3,7 @@
 import numpy as np
 
 from spso.golden.scores import INFEASIBLE, INVALID, Ranks
+from spso.golden.swarm import Flags
 from spso.spec import convergence as rule
 
 
@@ -15,10 +16,11 @@ class Convergence:
         self._quiet = self._agreeing = np.zeros(trials, np.int64)
         self.met = np.zeros(trials, bool)
 
-    def update(self, best: Ranks, witness: Ranks) -> None:
+    def update(self, best: Ranks, witness: Ranks, settled: Flags | bool = True) -> None:
+        """An iteration is not `settled`, and so not quiet, while there is an allowance."""
         if (bits := self._bits) is None:
             return
-        quiet = (best >> bits == self._last >> bits) & (best < INFEASIBLE)
+        quiet = (best >> bits == self._last >> bits) & (best < INFEASIBLE) & settled
         agrees = (witness - best) >> min(bits + rule.SLACK_BITS, rule.FRACTION_BITS) == 0
         self._last = best.copy()
         self._quiet = np.where(quiet, self._quiet + 1, 0)

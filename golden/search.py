@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spso.golden import scores
+from spso.golden.allowance import Allowance
 from spso.golden.convergence import Convergence
 from spso.golden.evaluate import evaluate
 from spso.golden.methods.catalog import model_of
@@ -21,6 +24,15 @@ from spso.support.errors import Error
 
 # Maps an (n, variables) array to n values in the user's sense.
 Objective = Callable[[Floats], Floats]
+
+
+class Entries(NamedTuple):
+    """The points of an iteration that compete for the overall best, with the swarms' axes."""
+
+    points: Floats
+    values: Floats
+    violations: Floats | None
+    ranks: scores.Ranks
 
 
 class Trials:
@@ -44,6 +56,13 @@ class Trials:
         self.rank = np.full(len(seeds), scores.INVALID)
         self.evaluations = np.zeros(len(seeds), np.int64)
         self.convergence = Convergence(settings.tol, len(seeds))
+        self.allowance: Allowance | None = None
+        self.allow(search.constraint_tol)
+
+    def allow(self, constraint_tol: float) -> None:
+        """Gives the swarms the allowance that equalities need, before the first `tell`."""
+        if replace(self.search, constraint_tol=constraint_tol).relaxes:
+            self.allowance = Allowance(self.swarms, constraint_tol)
 
     @np.errstate(all="ignore")
     def ask(self) -> Floats:
@@ -75,18 +94,32 @@ class Trials:
             swarms.f_probe[swarms.probing] = values[count:]
             self.evaluations += swarms.probing.sum(axis=(1, 2))
 
-        ranks = scores.rank(f, violations)
+        allowance, witnessing = self.allowance, witness(shape[-1], swarms.iteration + 1)
+        if allowance is None or violations is None:
+            witnessed, settled = swarms.p_rank[:, -1, witnessing], True
+            self.entries = Entries(swarms.x, f, violations, scores.rank(f, violations))
+            swarms.update(f, self.entries.ranks)
+        else:
+            swarms.p_rank = allowance.rank(allowance.value, allowance.violation)
+            witnessed, settled = swarms.p_rank[:, -1, witnessing], ~allowance.in_force[:, -1, 0]
+            allowance.update(f, violations)
+            ranks = scores.rank(allowance.value, allowance.violation)
+            ranks = np.where(swarms.index == swarms.owner, ranks, scores.INVALID + 1)
+            self.entries = Entries(swarms.p, allowance.value, allowance.violation, ranks)
+        self._keep_best(*self.entries)
+        self.convergence.update(self.rank, witnessed, settled)
+
+    def _keep_best(
+        self, points: Floats, f: Floats, violations: Floats | None, ranks: scores.Ranks
+    ) -> None:
         by_trial = ranks.reshape(len(f), -1)
-        trials = np.flatnonzero((by_trial.min(axis=1) < self.rank) | (swarms.iteration == 0))
+        trials = np.flatnonzero((by_trial.min(axis=1) < self.rank) | (self.swarms.iteration == 1))
         if trials.size:
             winners = trials * by_trial.shape[1] + by_trial[trials].argmin(axis=1)
-            self.x[:, trials] = swarms.x.reshape(len(self.x), -1)[:, winners]
+            self.x[:, trials] = points.reshape(len(self.x), -1)[:, winners]
             self.value[trials], self.rank[trials] = f.take(winners) + ZERO, ranks.take(winners)
             if violations is not None:
                 self.violation[trials] = violations.take(winners)
-        witnessing = witness(self.search.particles, swarms.iteration + 1)
-        self.convergence.update(self.rank, swarms.p_rank[:, -1, witnessing])
-        swarms.update(f, ranks)
 
     def score(self, points: Floats) -> tuple[Floats, Floats | None]:
         """The graph's values and violations."""

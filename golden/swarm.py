@@ -24,6 +24,7 @@ from spso.support.errors import Error
 
 Flags = NDArray[np.bool_]
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
+_ROUNDING_OFFSETS = np.array(draws.ROUNDING_OFFSETS, np.float32)
 
 
 class Kept(NamedTuple):
@@ -46,6 +47,7 @@ class Swarms(ABC):
         self.lower = settings.lower.reshape(-1, 1, 1, 1)
         self.upper = settings.upper.reshape(-1, 1, 1, 1)
         self.coordinate = np.arange(search.variables).reshape(-1, 1, 1, 1)
+        self.whole = np.reshape(search.integrality or False, (-1, 1, 1, 1))
         self.index = np.arange(search.particles)
         self.generators = Generators(seeds, search.swarms, search.particles)
         self._tables = {key: self.method.table(key) for key in search.traits.coefficients}
@@ -62,6 +64,7 @@ class Swarms(ABC):
         self.g_improved = self.improved[..., :1]
         self.exchanged = np.zeros(self.g.shape, bool)  # where `g` came from another swarm since
         self.scatters = np.ones_like(self.g_rank, bool)  # which swarms start afresh in this move
+        self.ranks_anew = False  # whether `p_rank` changes from outside, as under an allowance
         self.iteration = 0
         self.kept: Kept | None = None  # for a warm start, set before the first move
 
@@ -78,15 +81,19 @@ class Swarms(ABC):
         """From the new `x` to its probe. Only a method with probes needs it."""
         raise NotImplementedError
 
+    def scattered(self, draw: Draw) -> tuple[Floats, Floats]:
+        """The base and the step of a scatter."""
+        return self.lower, self.of_box(draw.uniform())
+
     def advance(self) -> Draw:
         """Brings the particles to the points of the next iteration."""
         draw = self.generators.draw(self.search.variables)
         if self.iteration:
-            self._take(*self.move(draw))
+            self._take(*self._rounded(*self.move(draw), draw))
         if self.scatters.any():
             self._scatter(draw)
         if self.search.traits.probes:
-            self.probe = self.clamp(self.x + self.perturbation(draw))
+            self.probe = self.clamp(self.x + self._nearest(self.perturbation(draw)))
             self.probing = self._probers(draw)
         return draw
 
@@ -97,12 +104,13 @@ class Swarms(ABC):
         self.p = np.where(self.improved, self.x, self.p)
         self.p_rank = np.where(self.improved, ranks, self.p_rank)
 
+        points, ranks = (self.p, self.p_rank) if self.ranks_anew else (self.x, ranks)
         winner = ranks.argmin(-1, keepdims=True)  # the lowest index among equals
         winning_rank = ranks.min(-1, keepdims=True)
-        wins = self.g_improved = self.scatters | (winning_rank < self.g_rank)
+        wins = self.g_improved = self.scatters | (winning_rank < self.g_rank) | self.ranks_anew
         self.owner = np.where(wins, winner, self.owner)
         self.g_rank = np.where(wins, winning_rank, self.g_rank)
-        self.g = np.where(wins, self.pick(self.x, winner), self.g)
+        self.g = np.where(wins, self.pick(points, winner), self.g)
         self.scatters = np.zeros_like(wins)
         self.iteration += 1
 
@@ -112,26 +120,39 @@ class Swarms(ABC):
             return table[0]
         return table.take((getattr(draw, byte.word) >> byte.start) & (len(table) - 1))
 
-    def peers(self, draw: Draw) -> list[Floats]:
-        """`p_a`, and `p_b` too if the method's `Peers` are a pair."""
-        count = self.search.particles
+    def peers(self, draw: Draw, of: NDArray[Any] | None = None) -> list[NDArray[Any]]:
+        """`p_a`, and `p_b` too if the method's `Peers` are a pair; or their entries `of` this."""
+        count, of = self.search.particles, self.p if of is None else of
         if self.search.traits.peers is Peers.PREVIOUS:
-            return [np.roll(self.p, 1, axis=-1)]
+            return [np.roll(of, 1, axis=-1)]
         a = self.index + draw.below(draws.FIRST_PICK, count)
         b = a + 1 + draw.below(draws.SECOND_PICK, count - 1)
-        return [self.pick(self.p, a % count), self.pick(self.p, b % count)]
+        return [self.pick(of, a % count), self.pick(of, b % count)]
 
     def pick(self, array: NDArray[Any], particles: NDArray[np.int64]) -> NDArray[Any]:
         """In each swarm, the entries of these particles; `take_along_axis` is far slower."""
         return array.reshape(*array.shape[:-3], -1).take(self._firsts + particles, axis=-1)
 
-    def of_box(self, fraction: ArrayLike) -> Floats:
-        """About `fraction` of the width of the box."""
-        return apply(Op.SHORT_MULTIPLY, self.upper - self.lower, np.asarray(fraction, np.float32))
+    def of_box(self, fraction: ArrayLike, where: Flags | None = None) -> Floats:
+        """About `fraction` of the width of the box. With `where`, only those entries, in a row."""
+        operands = self.upper - self.lower, np.asarray(fraction, np.float32)
+        if where is not None:
+            operands = [np.broadcast_to(each, where.shape)[where] for each in operands]
+        return apply(Op.SHORT_MULTIPLY, *operands)
 
     def clamp(self, y: Floats) -> Floats:
         """`y` within the bounds. NaN goes to the lower one."""
         return np.minimum(np.fmax(y, self.lower), self.upper)
+
+    def _nearest(self, values: Floats) -> Floats:
+        return np.where(self.whole, np.rint(values), values) if self.search.integrality else values
+
+    def _rounded(self, base: Floats, step: Floats, draw: Draw) -> tuple[Floats, Floats]:
+        """A whole number's step is rounded at random, so that a short one is sometimes taken."""
+        if not self.search.integrality:
+            return base, step
+        rounded = np.floor(step + _ROUNDING_OFFSETS.take(draw.bits(draws.ROUNDING)))
+        return self._nearest(base), np.where(self.whole, rounded, step)
 
     def _take(self, base: Floats, step: Floats) -> None:
         y = base + step
@@ -146,23 +167,25 @@ class Swarms(ABC):
             self.v = np.where(hit, finite_or_zero(step * -HALF), step) if hit.any() else step
 
     def _scatter(self, draw: Draw) -> None:
-        x = self.lower + self.of_box(draw.uniform())
-        if self.kept and not self.iteration:
-            x = self._resumed(self.kept, draw)
-        elif not self.iteration:
+        kept = None if self.iteration else self.kept
+        base, step = self._resumed(kept, draw) if kept else self.scattered(draw)
+        if not (self.iteration or kept):
+            base = np.broadcast_to(base, step.shape).copy()
             starts = self.settings.starts.T[:, np.newaxis]
-            x.reshape(*x.shape[:2], -1)[..., : starts.shape[-1]] = starts
+            for array, values in (base, starts), (step, ZERO):
+                array.reshape(*array.shape[:2], -1)[..., : starts.shape[-1]] = values
+        x = np.add(*self._rounded(base, step, draw))
         self.x = np.where(self.scatters, self.clamp(x), self.x)
         self.v = np.where(self.scatters, ZERO, self.v)
 
-    def _resumed(self, kept: Kept, draw: Draw) -> Floats:
+    def _resumed(self, kept: Kept, draw: Draw) -> tuple[Floats, Floats]:
         """The last coordinates, which a shift has nothing to move into, stay as they are."""
         ahead = self.coordinate.ravel() + self.settings.shift
         source = np.where(ahead < len(ahead), ahead, self.coordinate.ravel())
         number, ending = np.divmod(self.index, 1 << warm.SCOUT_BITS)
         scouts, shrink = ending == warm.SCOUT, np.take(warm.SHRINKS, number ^ kept.age, mode="wrap")
         origin = np.where(scouts | (self.index == 0), kept.g[source], kept.p[source])
-        return origin + self.of_box(scouts * np.ldexp(draw.signs() * draw.uniform(), -shrink))
+        return origin, self.of_box(scouts * np.ldexp(draw.signs() * draw.uniform(), -shrink))
 
     def _probers(self, draw: Draw) -> Flags:
         probes = self.search.traits.probes

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spso.golden import scores
 from spso.golden.search import Trials
 from spso.golden.swarm import Flags, Kept
 from spso.hdl.schedule import CLEARING, Round, Schedule
@@ -87,7 +86,6 @@ class Expectation:
         trials.tell(values, violations)
         shape = swarms.f.shape
         violation = None if violations is None else violations[: swarms.f.size].reshape(shape)
-        ranks = scores.rank(swarms.f, violation)[0]
         violation = np.zeros(shape, np.float32) if violation is None else violation
 
         moved = {name: getattr(swarms, name) for name in ("x", "v", "probe", "gradient_step")}
@@ -99,7 +97,7 @@ class Expectation:
                 range(self._machine.built_parts), range(self._machine.slots_per_round)
             ):
                 self._particle(round_, part, local, words, probed)
-            self._bests(round_, words, ranks)
+            self._bests(round_)
         if swarms.exchanged.any():
             self._exchange(rounds[-1])
 
@@ -144,24 +142,25 @@ class Expectation:
             for coordinate, value in enumerate(values):
                 due[first + coordinate * row].append(Due(name, part, value, *place, coordinate))
 
-    def _bests(self, round_: Round, words: Any, ranks: scores.Ranks) -> None:
+    def _bests(self, round_: Round) -> None:
         machine, timing, search = self._machine, self._schedule.plan.detection, self._machine.search
-        first = round_.round * machine.groups
+        first, entries = round_.round * machine.groups, self._trials.entries
         for group, swarm in enumerate(range(first, min(first + machine.groups, search.swarms))):
             if self._swarms.g_improved[0, swarm, 0]:
                 owner = int(self._swarms.owner[0, swarm, 0])
                 start = round_.outcome + timing.group_best
-                self._stream("g", group, words["x"][swarm][owner], start, round_, (swarm, owner))
+                point = to_words(entries.points[:, 0, swarm, owner]).tolist()
+                self._stream("g", group, point, start, round_, (swarm, owner))
 
-        ranks = ranks[first : first + machine.groups]
+        ranks = entries.ranks[0, first : first + machine.groups]
         if self._record is None or ranks.min() < self._record:
             self._record = int(ranks.min())
             group, particle = divmod(int(ranks.argmin()), search.particles)
             swarm = first + group
-            value = search.minimised(float(self._swarms.f[0, swarm, particle])) + 0.0
-            score = [int(to_words(value)), words["violation"][swarm][particle]]
+            value = search.minimised(float(entries.values[0, swarm, particle])) + 0.0
+            violation = 0 if entries.violations is None else entries.violations[0, swarm, particle]
             start = round_.outcome + timing.overall_best
-            values = words["x"][swarm][particle] + score
+            values = to_words([*entries.points[:, 0, swarm, particle], value, violation]).tolist()
             self._stream("overall best", 0, values, start, round_, (swarm, particle))
 
     def _stream(

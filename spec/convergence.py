@@ -2,6 +2,7 @@
 
 The *resolution* is `tol` in units of the last place, rounded down to a power of two. An iteration
 *gains* unless the overall best is feasible and stays within one aligned span of that many floats.
+It also gains while the last swarm has an allowance for violations, which holds the best back.
 
 A best can rest for long while the swarm is still spread out, so the swarm must confirm it. Its two
 *witnesses* take turns: one *agrees* if the personal best that it began the iteration with is less

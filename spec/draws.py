@@ -49,6 +49,10 @@ class Bits:
 
 UNIFORM = Bits("coordinate", 16, 16)  # where a scatter puts a coordinate
 SIGN = Bits("coordinate", 7, 1)  # 1 for minus
+ROUNDING = Bits("coordinate", 0, 5)  # of the step of a whole number
 COIN = Bits("particle", 31, 1)  # 1 to probe
 FIRST_PICK = Bits("swarm", 0, 16)
 SECOND_PICK = Bits("swarm", 16, 16)
+
+# A step plus one of these is rounded down, which leaves its mean as it is.
+ROUNDING_OFFSETS = tuple((n + 0.5) / (1 << ROUNDING.width) for n in range(1 << ROUNDING.width))

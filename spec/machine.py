@@ -16,6 +16,16 @@ EvaluatorName = Literal["pipeline", "compact", "external"]
 Number = TypeVar("Number", float, Floats)
 
 
+# By the most variables that each serves. A swarm must span the variables with room to spare, or it
+# flattens before it has converged. Parts share a swarm evenly, so the numbers have many divisors.
+_PARTICLES = {10: 48, 15: 72, 20: 96, 26: 144, 32: 192}
+_MOST_PARTICLES = 240
+
+
+def default_particles(variables: int) -> int:
+    return next((n for most, n in _PARTICLES.items() if variables <= most), _MOST_PARTICLES)
+
+
 class Depth(IntEnum):
     """How finely operators are pipelined. The number is the clock, in MHz, aimed at on an ECP5."""
 
@@ -35,6 +45,13 @@ class Search:
     method: Method
     particles: int  # in each swarm
     swarms: int
+    integrality: tuple[bool, ...] = ()  # which variables are whole numbers; empty if none is
+    constraint_tol: float = 0.0  # within which its equalities are met; 0 if it has none
+
+    @property
+    def relaxes(self) -> bool:
+        """Whether swarms have an allowance, which needs a `g` that is always the best `p`."""
+        return self.constraint_tol > 0 and self.traits.keeps_bests and not self.traits.synchronous
 
     @property
     def constrained(self) -> bool:

@@ -76,6 +76,8 @@ def encode_search(search: Search) -> Json:
         "method": encode_method(search.method),
         "particles": search.particles,
         "swarms": search.swarms,
+        "integrality": list(search.integrality),
+        "constraint_tol": search.constraint_tol,
     }
 
 

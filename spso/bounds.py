@@ -1,6 +1,6 @@
 """The box that is searched, and the points that a search starts from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -71,6 +71,29 @@ def box(bounds: Any, variables: int | None = None) -> NDArray[np.float64]:
             advice = "search for the difference from the low end instead, or make the two equal"
             raise Error(f"bounds[{index}] holds no number of the chip's, since {step}; {advice}")
     return pairs
+
+
+def integrality(given: Any, variables: int) -> tuple[bool, ...]:
+    """As `Search` has it, from SciPy's form: a truth for each variable, or one for all."""
+    marks = numbers(False if given is None else given, "integrality")
+    if marks.shape not in ((), (1,), (variables,)) or not np.isin(marks, (0, 1)).all():
+        raise Error(f"integrality needs True or False for each of the {variables} variables")
+    return tuple(np.broadcast_to(marks == 1, variables).tolist()) if marks.any() else ()
+
+
+def narrowed_to_whole(pairs: NDArray[np.float64], whole: Sequence[bool]) -> NDArray[np.float64]:
+    """The bounds of a whole number are the least and the largest that it can be."""
+    pairs = pairs.copy()
+    for index in np.flatnonzero(whole):
+        low, high = pairs[index]
+        pairs[index] = np.ceil(low) + 0.0, np.floor(high) + 0.0
+        if np.ceil(low) > np.floor(high):
+            raise Error(f"bounds[{index}] is ({low:g}, {high:g}), which holds no whole number")
+    return pairs
+
+
+def nearest_whole(x: NDArray[np.float64], whole: Sequence[bool]) -> NDArray[np.float64]:
+    return np.where(whole, np.rint(x) + 0.0, x) if whole else x
 
 
 def rounded_inward(pairs: NDArray[np.float64]) -> tuple[Floats, Floats]:

@@ -1,20 +1,21 @@
 """What a design is: its checked keywords, and the search and machine that follow from them."""
 
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
+
 from spso.boards import catalog
-from spso.bounds import rounded_down
 from spso.calls import takes
 from spso.options import AtMost, SettingOptions
 from spso.problem import Inputs, Problem
 from spso.running import Run
 from spso.spec import limits
-from spso.spec.machine import Machine, Search
+from spso.spec.machine import Machine, Search, default_particles
 from spso.spec.methods import Method
 from spso.spec.registers import RegisterMap
 from spso.support.errors import Error
@@ -22,6 +23,8 @@ from spso.support.files import StrPath
 
 if TYPE_CHECKING:  # hardware is slow to import, and a run of the golden model needs none
     from spso.planning import Choice
+
+_FEWEST_STARTS = 5  # Fewer are more likely a few guesses than a swarm, and are refused.
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Configuration:
     problem: Problem
     _: KW_ONLY
     method: Any = "hybrid"  # a `Method`, or its name
-    particles: int = 48  # in each swarm
+    particles: Any = None  # in each swarm; None becomes a number that suits the problem
     swarms: int = 1
     parts: int | Literal["auto"] = 1
     instances: int | Literal["auto"] = 1  # on the chip at once, each with `parts` of its own
@@ -53,8 +56,10 @@ class Configuration:
             raise Error(f"a Design needs a spso.Problem(fun, bounds), not {self.problem!r}")
         if not isinstance(self.method, Method):
             object.__setattr__(self, "method", Method.parse(str(self.method)))
-        self._check_count("particles", limits.PARTICLES)
         self._check_count("swarms", limits.SWARMS)
+        if self.particles is None:
+            object.__setattr__(self, "particles", _particles(self.problem, self.swarms))
+        self._check_count("particles", limits.PARTICLES)
         if self.parts != "auto":
             self._check_count("parts", limits.PARTS, " (or 'auto')")
         if self.instances != "auto":
@@ -115,8 +120,7 @@ class Configuration:
             from spso.datafiles import read_data
 
             values["data"] = read_data(values["data"], self.problem)
-        tol = _tolerance(values.pop("tol"))
-        return replace(self.problem.settings(self.search, **values), tol=tol)
+        return self.problem.settings(self.search, **values)
 
     @cached_property
     def search(self) -> Search:
@@ -128,6 +132,8 @@ class Configuration:
             self.method,
             self.particles,
             self.swarms,
+            problem.integrality,
+            problem.constraint_tol,
         )
 
     @cached_property
@@ -171,9 +177,14 @@ class Configuration:
         raise Error("only a build folder has a bitstream; build the design, and load that folder")
 
 
-def _tolerance(tol: Any) -> float | None:
-    if tol is None:
-        return None
-    if not isinstance(tol, Real) or isinstance(tol, bool) or not 0 <= float(tol) < 1:
-        raise Error(f"tol is relative: give a number below 1, or 0 for none, not {tol!r}")
-    return float(rounded_down(max(float(tol), 2.0**-24))) if tol else None
+def _particles(problem: Problem, swarms: int) -> int:
+    """As many as have a start of their own, or else the usual number."""
+    usual = default_particles(problem.variables)
+    shape = np.shape(problem.x0)[:-1] if isinstance(problem.x0, np.ndarray) else ()
+    if not shape or shape[-1] < _FEWEST_STARTS:
+        return usual
+    is_of_all_swarms = len(shape) == 1 and shape[0] in (
+        swarms * usual,
+        swarms * default_particles(1),
+    )
+    return shape[0] // swarms if is_of_all_swarms else shape[-1]

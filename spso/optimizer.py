@@ -15,12 +15,13 @@ from spso.golden.search import Trials
 from spso.golden.swarm import Kept
 from spso.options import RunOptions, SettingOptions
 from spso.precision.told import ToldValues
-from spso.problem import Problem
+from spso.problem import DEFAULT_CONSTRAINT_TOL, Problem
 from spso.running import Result
 from spso.spec.binary32 import Floats
 from spso.spec.solver import Frame
 from spso.support.errors import Error
 from spso.support.files import StrPath
+from spso.tracing.function import SHARE_OF_TOL
 
 _OF_PROBLEM = list(inspect.signature(Problem).parameters)
 _OF_DESIGN = list(inspect.signature(Design).parameters)
@@ -53,6 +54,7 @@ class Optimizer:
         fun = _first_coordinate if of_problem.get("constraints") else None
         self._design = Design(Problem(fun, bounds, **of_problem), **of_design)
         self._search = self._design.search
+        self._constraint_tol = float(options.get("constraint_tol", DEFAULT_CONSTRAINT_TOL))
         self._begin(run_options, run_options.trace, None)
 
     @takes(SettingOptions, "a start")
@@ -92,10 +94,16 @@ class Optimizer:
         return self._asked.copy()
 
     @np.errstate(over="ignore")
-    def tell(self, values: ArrayLike, constraints: ArrayLike | None = None) -> None:
+    def tell(
+        self,
+        values: ArrayLike,
+        constraints: ArrayLike | None = None,
+        equalities: ArrayLike | None = None,
+    ) -> None:
         """Takes a value for each point that was asked, in order. NaN marks a failed evaluation.
 
         Measured `constraints` are a number or a row for each point, and are met where <= 0.
+        Measured `equalities` have that form too, and are met within `constraint_tol` of 0.
         """
         if self._asked is None:
             raise Error("there are no points to tell about: call ask() before each tell()")
@@ -105,6 +113,11 @@ class Optimizer:
             need = f"one value for each of the {count} points that ask() gave"
             raise Error(f"tell() needs {need}, not an array of shape {values.shape}")
         violations = _violations(np.zeros(count) if constraints is None else constraints, count)
+        if equalities is not None:
+            misses = abs(numbers(equalities, "equalities")) - SHARE_OF_TOL * self._constraint_tol
+            violations = np.maximum(violations, _violations(misses, count, "equalities"))
+            if not self._history:
+                self._trials.allow(self._constraint_tol)
         if self._search.constrained and (traced := self._trials.score(self._asked)[1]) is not None:
             violations = np.maximum(violations, traced)
         values = -values.ravel() if self._search.maximize else values.ravel()
@@ -133,11 +146,11 @@ def _first_coordinate(x: Any, /, *args: Any, **data: Any) -> Any:
     return x[..., 0]
 
 
-def _violations(constraints: ArrayLike, count: int) -> Floats:
-    rows = numbers(constraints, "constraints")
+def _violations(constraints: ArrayLike, count: int, what: str = "constraints") -> Floats:
+    rows = numbers(constraints, what)
     if rows.shape[:1] != (count,):
         need = f"a number or a row for each of the {count} points"
-        raise Error(f"constraints needs {need}, not an array of shape {rows.shape}")
+        raise Error(f"{what} needs {need}, not an array of shape {rows.shape}")
     return rows.reshape(count, -1).max(axis=1, initial=0).astype(np.float32) + np.float32(0)
 
 

@@ -28,11 +28,12 @@ from spso.spec.settings import Settings
 from spso.support.errors import Error
 from spso.tracing import sampling
 from spso.tracing.blame import defined, mistake
-from spso.tracing.function import UserFunction
+from spso.tracing.function import SHARE_OF_TOL, UserFunction
 from spso.tracing.tracer import trace
 
 DEFAULT_SEED = 0
 DEFAULT_ITERATIONS = 1000
+DEFAULT_CONSTRAINT_TOL = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,8 @@ class Problem:
     of them; None stands for an objective outside the core. `bounds` has a `(low, high)` pair for
     each variable. `args` and `data` can be rewritten without a rebuild, with up to `capacity` rows.
     What depends on them alone is worked out by the host in float64, unless `precompute` is False.
-    A constraint is met where it is <= 0; SciPy's forms keep their meaning. `x0` starts particle 0,
+    A constraint is met where it is <= 0; SciPy's forms keep their meaning, and an equality is met
+    within `constraint_tol`. `integrality` marks the whole numbers. `x0` starts particle 0,
     or holds a point for each particle. Unless `check` is False, an objective or a result that
     float32 gets wrong is refused. A problem pickles without its function.
     """
@@ -71,6 +73,8 @@ class Problem:
         capacity: int | None = None,
         precompute: bool = True,
         check: bool = True,
+        integrality: Any = None,
+        constraint_tol: float = DEFAULT_CONSTRAINT_TOL,
     ) -> None:
         if capacity is not None:
             capacity = _whole("capacity", capacity, 1, limits.ROWS)
@@ -78,7 +82,9 @@ class Problem:
         if not isinstance(data, Mapping) or not all(isinstance(name, str) for name in data):
             raise Error('data must map names to values, as in data={"t": t, "y": y}')
         given = None if x0 is None else np.atleast_1d(numbers(x0, "x0"))
-        self.box = boxes.box(bounds, None if given is None else given.shape[-1])
+        box = boxes.box(bounds, None if given is None else given.shape[-1])
+        self.integrality = boxes.integrality(integrality, len(box))
+        self.box = boxes.narrowed_to_whole(box, self.integrality)
         self.lower, self.upper = boxes.rounded_inward(self.box)
         self.variables = len(self.box)
         self.maximize, self.check = _flag("maximize", maximize), _flag("check", check)
@@ -87,10 +93,13 @@ class Problem:
         self.graph: Graph | None = None
         self.program: Program | None = None
         self.tables: list[Table] = []
+        self.constraint_tol = 0.0  # unless it has an equality
+        tol = checked_constraint_tol(constraint_tol)
         self._real: tuple[UserFunction, sampling.Sample] | None = None
         vectorized, precompute = _flag("vectorized", vectorized), _flag("precompute", precompute)
         if callable(fun):
-            function = UserFunction(fun, args, data, constraints, self.maximize, vectorized)
+            function = UserFunction(fun, args, data, constraints, self.maximize, vectorized, tol)
+            self.constraint_tol = function.constraint_tol
             self._compile(function, capacity, precompute)
         elif fun is not None:
             raise Error("fun must be a function of x, or None for an objective outside the core")
@@ -100,7 +109,7 @@ class Problem:
             )
 
     def _compile(self, function: UserFunction, capacity: int | None, precompute: bool) -> None:
-        points = boxes.trial_points(self.box, self.x0)
+        points = boxes.nearest_whole(boxes.trial_points(self.box, self.x0), self.integrality)
         program, self.tables, witness = trace(function, points, capacity, precompute)
         self._real = function, witness
         self.program = staged(simplified(program), precompute)
@@ -173,11 +182,13 @@ class Problem:
         check: bool | None = None,
         warm: bool | None = None,
         shift: int | None = None,
+        tol: float | None = None,
     ) -> Inputs:
         """Checks and rounds the values of one run. None stands for the problem's own."""
         box = self.box if bounds is None else boxes.box(bounds, self.variables)
         if len(box) != self.variables:
             raise Error(f"bounds has {len(box)} pairs, but there are {self.variables} variables")
+        box = boxes.narrowed_to_whole(box, self.integrality)
         lower, upper = boxes.rounded_inward(box)
         iterations = DEFAULT_ITERATIONS if iterations is None else iterations
         arrays = run_arrays(self.tables, {} if data is None else data)
@@ -185,6 +196,7 @@ class Problem:
             seed=_whole("seed", DEFAULT_SEED if seed is None else seed, 0, 2**32 - 1),
             iterations=_whole("iterations", iterations, 1, 2**32 - 1),
             target=None if target is None else self._target(target),
+            tol=None if tol is None else _tolerance(tol),
             lower=lower,
             upper=upper,
             starts=boxes.starts(
@@ -226,13 +238,26 @@ class Problem:
             return {name: v.astype(float) for name, v in evaluate(graph, {"x": x}, data).items()}
 
         reference = Reference(program, matrices(self.tables, arrays))
-        return Comparison(reference, single, box, -1 if self.maximize else 1)
+        sign, spare = -1 if self.maximize else 1, (1 - SHARE_OF_TOL) * self.constraint_tol
+        return Comparison(reference, single, box, sign, self.integrality, spare)
 
     def _target(self, target: Any) -> float:
         """Rounded so that a value that reaches it also reaches the given one."""
         if not isinstance(target, Real) or np.isnan(exact := numbers(target, "target")):
             raise Error(f"target must be a number, or None to run every iteration, not {target!r}")
         return float((boxes.rounded_up if self.maximize else boxes.rounded_down)(exact))
+
+
+def checked_constraint_tol(tol: Any) -> float:
+    if not isinstance(tol, Real) or isinstance(tol, bool) or not 1e-30 <= float(tol) <= 1e30:
+        raise Error(f"constraint_tol must be a number from 1e-30 to 1e30, not {tol!r}")
+    return float(tol)
+
+
+def _tolerance(tol: Any) -> float | None:
+    if not isinstance(tol, Real) or isinstance(tol, bool) or not 0 <= float(tol) < 1:
+        raise Error(f"tol is relative: give a number below 1, or 0 for none, not {tol!r}")
+    return float(boxes.rounded_down(max(float(tol), 2.0**-24))) if tol else None
 
 
 def _flag(name: str, value: Any) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 
 from spso.golden.methods.pso import Pso
 from spso.golden.random import Draw
-from spso.golden.swarm import finite_or_zero
+from spso.golden.swarm import ONE, finite_or_zero
 from spso.spec.binary32 import Floats
 
 
@@ -12,7 +12,7 @@ class SpPso(Pso):
     """A particle that probes takes a gradient step in its next move."""
 
     def perturbation(self, draw: Draw) -> Floats:
-        self.cs = self.coefficient("c", draw) * draw.signs()
+        self.cs = np.where(self.whole, ONE, self.coefficient("c", draw)) * draw.signs()
         return self.cs
 
     def move(self, draw: Draw) -> tuple[Floats, Floats]:

@@ -7,6 +7,7 @@ from typing import Any
 from amaranth import C, Module, Mux, Signal, Value
 
 from spso.hdl.buses.word import WordBus
+from spso.hdl.primitives.logic import at_most
 from spso.spec.registers import Access, RegisterMap
 
 
@@ -98,14 +99,6 @@ class Decoder:
     def _among(self, access: Access) -> Value:
         registers = self._registers
         return _any([at for name, at in self._selected.items() if access in registers[name].access])
-
-
-def at_most(value: Value, limit: int) -> Value:
-    """`value <= limit`, without a carry chain."""
-    within: Value = C(1)
-    for place in range(min(limit.bit_length(), len(value))):
-        within = ~value[place] | within if limit >> place & 1 else ~value[place] & within
-    return C(1) if limit >> len(value) else within & ~value[limit.bit_length() :].any()
 
 
 def _any(values: list[Any]) -> Value:

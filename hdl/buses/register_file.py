@@ -6,10 +6,10 @@ from amaranth import C, Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.buses.decoder import Decoder, at_most
+from spso.hdl.buses.decoder import Decoder
 from spso.hdl.buses.mailbox import Mailbox
 from spso.hdl.buses.word import WordBus, word_bus
-from spso.hdl.primitives.logic import registered
+from spso.hdl.primitives.logic import at_most, registered
 from spso.hdl.primitives.ports import (
     ControlPort,
     OutsidePort,

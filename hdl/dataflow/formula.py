@@ -85,6 +85,12 @@ class Term:
     def is_finite(self) -> "Term":
         return self.formula.apply(Op.ISFINITE, self)
 
+    def floor(self) -> "Term":
+        return self.formula.apply(Op.FLOOR, self)
+
+    def rint(self) -> "Term":
+        return self.formula.apply(Op.RINT, self)
+
     def short_multiply(self, fraction: "Term") -> "Term":
         return self.formula.apply(Op.SHORT_MULTIPLY, self, fraction)
 

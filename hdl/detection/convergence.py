@@ -17,19 +17,20 @@ _BIAS = 127
 class Convergence(wiring.Component):
     """`met` tells, a clock after `publish`, whether that iteration ends the run.
 
-    `key`, the overall best's, and `witness` stand still from a clock before `publish`.
+    `key`, the overall best's, `witness` and `relaxing` stand still from a clock before `publish`.
     """
 
     tol: Signal
     key: Signal
     witness: Signal
+    relaxing: Signal
     publish: Signal
     met: Signal
 
     def __init__(self, machine: Machine) -> None:
         self._machine, width = machine, key_width(machine)
         members = {"tol": In(32), "key": In(width), "witness": In(width), "publish": In(1)}
-        super().__init__(members | {"met": Out(1)})
+        super().__init__(members | {"relaxing": In(1), "met": Out(1)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -46,7 +47,7 @@ class Convergence(wiring.Component):
 
         last, known = registered(m, self.key, en=self.publish), Signal()
         agrees = is_small(registered(m, (self.witness - self.key)[: len(self.key)]), SLACK_BITS)
-        counts = known & enabled & is_feasible(self._machine, self.key)
+        counts = known & enabled & ~self.relaxing & is_feasible(self._machine, self.key)
         is_quiet = registered(m, counts & is_small(self.key ^ last))
 
         quiet, agreeing = Signal(range(QUIET_ITERATIONS)), Signal(range(AGREEING_ITERATIONS))

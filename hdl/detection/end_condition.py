@@ -24,6 +24,7 @@ class EndCondition(TimedComponent[int]):
     publish: Signal
     key: Signal
     witness: Signal
+    relaxing: Signal
     target: Signal
     tol: Signal
     iterations: Signal
@@ -45,6 +46,7 @@ class EndCondition(TimedComponent[int]):
                 "publish": In(1),
                 "key": In(key_width(logic.machine)),
                 "witness": In(key_width(logic.machine)),
+                "relaxing": In(1),
                 "target": In(32),
                 "tol": In(32),
                 "iterations": In(32),
@@ -71,7 +73,7 @@ class EndCondition(TimedComponent[int]):
             m.d.sync += self.iteration.eq(self.iteration + 1)
 
         m.submodules.convergence = convergence = Convergence(self._machine)
-        for name in ("tol", "key", "witness", "publish"):
+        for name in ("tol", "key", "witness", "relaxing", "publish"):
             m.d.comb += getattr(convergence, name).eq(getattr(self, name))
 
         last = registered(m, self.iteration >= self.iterations)  # still of the one just published

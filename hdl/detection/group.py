@@ -6,6 +6,7 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
 
+from spso.hdl.detection import allowance
 from spso.hdl.detection.exchange import NewKey
 from spso.hdl.detection.personal import Candidate, Outcome
 from spso.hdl.detection.rank import RankedScore, key_width
@@ -37,6 +38,8 @@ class GroupBest(TimedComponent[GroupTiming]):
     closed: Signal
     outcomes: list[Outcome]
     iteration_state: data.View
+    iterations: Signal
+    relaxing: Signal  # the round had an allowance, or scattered
     row_address: Signal
     copying: Channel[Signal]
     readback: channels.Readback
@@ -56,6 +59,8 @@ class GroupBest(TimedComponent[GroupTiming]):
                 "closed": In(1),
                 "outcomes": In(Outcome.layout(machine)).array(machine.group_size),
                 "iteration_state": In(data.StructLayout(dict(logic.iteration_state))),
+                "iterations": In(32),
+                "relaxing": Out(1),
                 "row_address": In(range(variables * machine.slots)),
                 "copying": In(stream.Signature(range(variables), always_ready=True)),
                 "readback": Out(channels.Readback.layout(machine)),
@@ -73,13 +78,16 @@ class GroupBest(TimedComponent[GroupTiming]):
         candidates = [each.best for each in self.outcomes]
         winner, member = tournament(m, candidates, lambda each: Cat(each.slot, each.score.key))
         key = winner.map(lambda winner: winner.score.key)
-        m.d.comb += self.winner.eq(winner.value.score)
+        entry = winner.map(lambda winner: winner.score)
+        if machine.search.relaxes:
+            entry = entry.map(lambda score: allowance.strictly(m, machine, score)).registered(m)
+        m.d.comb += self.winner.eq(entry.value)
 
         new_key = self.new_key.payload
         last_key = self._record(m, "keys", key_width(machine), self.new_key.valid, new_key.key)
-        compared = max(key.cycle, last_key.cycle)
-        wins = Timed(outcome.scattered | (key.value < last_key.value), compared)
-        wins = wins.registered(m, en=self._after(m, compared))
+        compared = max(entry.cycle, last_key.cycle)
+        is_better = outcome.scattered | (key.value < last_key.value) | machine.search.relaxes
+        wins = Timed(is_better, compared).registered(m, en=self._after(m, compared))
         m.d.comb += [
             self.new_key.valid.eq(self._after(m, wins.cycle) & wins.value),
             new_key.round.eq(outcome.round),
@@ -96,15 +104,16 @@ class GroupBest(TimedComponent[GroupTiming]):
         last = self._record(m, "states", new.shape(), settled, new)
         improved = Timed(Cat(each.owner_improved for each in self.outcomes).any(), 0).registered(m)
         update = SwarmUpdate(m, last, Timed(outcome.scattered, 0), key, wins, improved)
-        fields = logic.update(update)
+        fields = dict(logic.update(update))
+        names = [*logic.swarm_state, *logic.private_state]
+        if self._machine.search.relaxes:
+            fields |= (own := self._update_allowance(m, last))
+            names += own
         cycle = max(each.cycle for each in (wins, *fields.values()))
         m.d.comb += [
             new.owner_member.eq(Mux(wins.value, member, last.value.owner_member)),
             new.owner_slot.eq(Mux(wins.value, slot, last.value.owner_slot)),
-            *(
-                new[name].eq(fields[name].value)
-                for name in {**logic.swarm_state, **logic.private_state}
-            ),
+            *(new[name].eq(fields[name].value) for name in names),
             settled.eq(self._after(m, cycle)),
         ]
 
@@ -115,6 +124,13 @@ class GroupBest(TimedComponent[GroupTiming]):
         valid = Timed(settled, cycle, pulse=True).registered(m)
         m.d.comb += [sent.round.eq(outcome.round), self.swarm_state.valid.eq(valid.value)]
         return valid.cycle
+
+    def _update_allowance(self, m: Module, last: Timed) -> dict[str, Timed]:
+        machine = self._machine
+        outcome = self.outcomes[(machine.search.particles - 1) % machine.group_size]
+        relaxing = outcome.scattered | last.value.allowance.any()
+        m.d.comb += self.relaxing.eq(registered(m, relaxing, en=self._after(m, last.cycle)))
+        return allowance.next_state(m, machine, last, outcome, self.iterations)
 
     def _copy(self, m: Module, winner: Candidate, member: Value, wins: Value) -> int:
         """Returns the clocks that it adds on the way to the part and back."""

@@ -18,6 +18,7 @@ from spso.support.errors import Error
 # Logic that hardly depends on the problem, as measured after synthesis for an ECP5.
 _PERSONAL = Size(luts=114, ffs=60)
 _GROUP = Size(luts=70, ffs=110)
+_RELAXED_PERSONAL, _RELAXED_GROUP = Size(luts=300, ffs=480), Size(luts=150, ffs=160)
 _SHARED = Size(luts=400, ffs=380)  # the overall best and the end condition
 
 
@@ -51,9 +52,11 @@ class DetectionPlan:
 
         score = RankedScore.layout(machine).size
         each = _PERSONAL + personal_rams + Size(ffs=score * (2 + (machine.rounds > 1)))
+        each += _RELAXED_PERSONAL * machine.search.relaxes
         matches = Size(luts=2 * score + 30, ffs=score + 10) * (machine.built_parts - 1)
         self.size = each * machine.built_parts + matches
         self.size += (_GROUP + group_rams + logic.group_area) * machine.groups
+        self.size += _RELAXED_GROUP * machine.search.relaxes * machine.groups
         self.size += _SHARED + overall_rams + end_rams + exchange_rams + logic.shared_area
 
 

@@ -1,6 +1,6 @@
 """The order of scores, as an unsigned key: lower is better."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
@@ -38,11 +38,14 @@ def is_feasible(machine: Machine, key: Value) -> Value:
     return ~key[32] if machine.search.constrained else ~key[23:].all()
 
 
-def encode(m: Module, machine: Machine, value: Value, violation: Value, live: Value) -> RankedScore:
+def encode(
+    m: Module, machine: Machine, value: Value, violation: Value, live: Value, forgiven: Any = 0
+) -> RankedScore:
+    """A violation that is `forgiven` counts as none, unless it is NaN."""
     score = RankedScore.signal(machine)
     key, last = ordered(value), Float(value).special | ~live
     if machine.search.constrained:
-        key = Mux(violation.any(), Cat(violation, 1), key)
+        key = Mux(Mux(forgiven, 0, violation.any()), Cat(violation, 1), key)
         last |= violation[22:31].all()  # a NaN, which is canonical here
         m.d.comb += [score.value.eq(value), score.violation.eq(violation)]
     else:

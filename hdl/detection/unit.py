@@ -104,6 +104,8 @@ class DetectionUnit(wiring.Component):
         closed = slices[0].closed & self.active
         groups = [self._group(m, index, slices) for index in range(machine.groups)]
         m.d.comb += [group.iteration_state.eq(end.iteration_state) for group in groups]
+        m.d.comb += [group.iterations.eq(self.iterations) for group in groups]
+        m.d.comb += end.relaxing.eq(groups[(machine.search.swarms - 1) % machine.groups].relaxing)
         stored = self._copy(m, closed, groups)
         even, odd = (slices[witness_location(machine, turn).part].witness for turn in (0, 1))
         m.d.comb += end.witness.eq(registered(m, Mux(end.iteration[0], odd, even), en=closed))

@@ -1,17 +1,19 @@
-"""The default method: difference moves, PSO moves, a local search around `g`, and restarts."""
+"""The default method: difference moves, leaps in scale, a search around `g`, and restarts."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from amaranth import Cat, Const, Mux, Value
 
 from spso.hdl.detection.rank import key_width
 from spso.hdl.detection.update import SwarmUpdate, combined
-from spso.hdl.methods.pso import FLY, STILL, Pso, Weights
-from spso.hdl.primitives.logic import following, select
+from spso.hdl.methods.pso import Pso
+from spso.hdl.primitives.logic import at_most, following, select
 from spso.hdl.primitives.size import Size
 from spso.hdl.primitives.timeline import Timed
 from spso.hdl.swarm.control import Control, Source
+from spso.hdl.swarm.factors import FactorTable
 from spso.hdl.swarm.move import Move, Terms
 from spso.spec import draws
 from spso.spec.machine import Machine
@@ -19,13 +21,14 @@ from spso.spec.methods import hybrid
 from spso.spec.methods.hybrid import Kind
 
 _KIND_WIDTH = max(Kind).bit_length()
-_HALF = Timed(Const(1 << draws.UNIFORM.width - 1), 0)  # as the digits of a fraction
+_SIZE_WIDTH = 8 - hybrid.SIZE_SHIFT
+_HALF = 1 << draws.UNIFORM.width - 1  # as the digits of a fraction
 
 
 class Hybrid(Pso):
-    """A role is twice the `Kind` of move, plus 1 if it has momentum."""
+    """PSO's arithmetic, on personal bests and with the factors of a drawn kind of move."""
 
-    part_area, group_area = Size(luts=50, ffs=40), Size(luts=130, ffs=100)
+    part_area, group_area = Size(luts=130, ffs=120), Size(luts=130, ffs=100)
 
     def __init__(self, machine: Machine) -> None:
         super().__init__(machine)
@@ -36,31 +39,85 @@ class Hybrid(Pso):
         self.private_state = {"milestone": key_width(machine), "stalled": stalled}
 
     def move(self, t: Terms) -> Move:
-        k = self.factors(t)
-        x, p, flies = t["x"], t["p"], t.truth("flies")
-        here = flies.choose(x, p)  # the owner steps from `g`, which is its `p`
-        ahead, behind = flies.choose(p, t["p_a"]), flies.choose(here, t["p_b"])
-        return Move(here, self.velocity(t, k, here, ahead, behind), scatters=True)
+        p = t["p"]  # the owner steps from `g`, which is its `p`
+        step = self.velocity(t, self.factors(t), p, t["p_a"], t["p_b"])
+        return Move(p, step, scatters=True, leaps=t.truth("leaps"), from_zero=t.truth("from_zero"))
 
-    def further_roles(self) -> Sequence[Weights]:
-        pull = hybrid.difference_pull(self.search.variables)
-        kinds = {Kind.LONG: (pull, 1), Kind.LONE: (1, 1), Kind.SHORT: (pull, 0.5)}
-        return [Weights(omega, *kinds[kind]) for kind in sorted(kinds) for omega in (0, 1)]
+    @cached_property
+    def tables(self) -> Mapping[str, FactorTable]:
+        """A role is a `Kind`. One more bit gives `omega` its momentum, or reverses `phi1`."""
+        method = self.method
+
+        def rows(key: str, others: Sequence[float]) -> list[Any]:
+            return [method.table(key) if kind is Kind.FLIGHT else others[kind] for kind in Kind]
+
+        w, pull, weight = zip(*hybrid.mix(self.search.variables).factors, strict=True)
+        weights = rows("phi1", weight)
+        roles = {
+            "omega": [0] * len(Kind) + rows("omega", w),
+            "phi2": rows("phi2", pull),
+            "phi1": weights + [0 - row for row in weights],
+        }
+        if (method.table("chi") != 1).any():
+            roles["chi"] = rows("chi", [1] * len(Kind))
+        return {key: FactorTable.of(method, key, *each) for key, each in roles.items()}
 
     def control(self, c: Control) -> Mapping[str, Source]:
-        def role_of(kind: Value, improved: Value, boxed: Value, chosen: Value, at: Value) -> Value:
-            rests = boxed | ((kind == Kind.LONE) & (chosen != at))
-            return Mux(rests, STILL, Cat(improved | (kind == Kind.FLIGHT), kind))
+        def leaps_of(kind: Value, chosen: Value, placed: Value) -> Value:
+            return (kind == Kind.LEAP) & chosen & ~placed
 
-        boxed = c.stage(lambda scatter, owns: scatter | owns, c.scatter, c.owns)
-        chosen = c.below(hybrid.LONE_COORDINATE, self.search.variables)
-        role = c.stage(role_of, self._kind(c), c.improved, boxed, chosen, c.coordinate)
+        def role_of(kind: Value, chosen: Value, placed: Value, crosses: Value) -> Value:
+            rests = placed | Mux(chosen, kind == Kind.LEAP, kind == Kind.LONE)
+            return Mux(rests | ((kind == Kind.FLIGHT) & ~crosses), Kind.REST, kind)
+
+        placed = c.stage(lambda scatter, owns: scatter | owns, c.scatter, c.owns)
+        drawn = c.below(hybrid.CHOSEN_COORDINATE, self.search.variables)
+        facts = self._kind(c), c.stage(lambda a, b: a == b, drawn, c.coordinate), placed
+        leaps, role = c.stage(leaps_of, *facts), c.stage(role_of, *facts, c.bits(hybrid.CROSSOVER))
+        reverses = c.stage(lambda a, b: b & ~a, c.peer_improved(0), c.peer_improved(1))
+        roles = {"omega": c.stage(Cat, role, c.improved), "phi1": c.stage(Cat, role, reverses)}
         return {
-            **self.look_ups(c, role),
-            "boxed": boxed,
-            "flies": role.map(lambda role: role == FLY),
-            "fraction": c.fraction(_HALF, c.state("shrink"), self._sign(c)),
+            **{key: c.look_up(key, t, roles.get(key, role)) for key, t in self.tables.items()},
+            **self._fraction(c),
+            "boxed": c.stage(lambda placed, leaps: placed | leaps, placed, leaps),
+            "leaps": leaps,
         }
+
+    def _fraction(self, c: Control) -> Mapping[str, Source]:
+        """That of a scatter, of the owner's step, or else of a leap; and whether it starts at 0."""
+
+        def is_wide(lower: Value, upper: Value) -> Value:
+            is_far = [~at_most(bound[:-1], hybrid.WIDE_SIZE - 1) for bound in (lower, upper)]
+            is_small = [at_most(bound[:-1], hybrid.SMALL_SIZE - 1) for bound in (lower, upper)]
+            return Cat(is_far).any() & (lower[-1] | is_small[0]) & (~upper[-1] | is_small[1])
+
+        def larger(lower: Value, upper: Value) -> Value:
+            return Mux(lower[:-1] > upper[:-1], lower[:-1], upper[:-1])
+
+        def to_magnitude(size: Value, magnitude: Value) -> Value:
+            excess = (size - (hybrid.UNIT_SIZE + magnitude))[:_SIZE_WIDTH]
+            return Mux(excess[-1], hybrid.MOST_SHRINK, excess[:-1] << hybrid.SIZE_SHIFT)[:7]
+
+        def scale(scatter: Value, near: Value, shrink: Value, whole: Value, leap: Value) -> Value:
+            return Mux(scatter, Mux(near, shrink, 0), Mux(whole, 0, leap))
+
+        lower, upper = (c.bound(side, 1 + _SIZE_WIDTH) for side in ("lower", "upper"))
+        near = c.stage(  # it is placed near the wall that is nearest to zero, or near zero itself
+            lambda lower, upper, scatter, index: (
+                is_wide(lower, upper) & (index[:1].any() | ~scatter)
+            ),
+            *(lower, upper, c.scatter, c.index),
+        )
+        from_zero = c.stage(lambda near, lower: near & lower[-1], near, lower)
+        scattered = c.stage(to_magnitude, c.stage(larger, lower, upper), c.bits(hybrid.MAGNITUDE))
+        shrink = c.stage(scale, c.scatter, near, scattered, c.whole, c.bits(hybrid.LEAP_SHRINK))
+        sign = c.stage(lambda signed, sign: signed & sign, from_zero, c.bits(draws.SIGN))
+
+        steps = c.stage(lambda owns, scatter: owns & ~scatter, c.owns, c.scatter)
+        digits = c.stage(lambda steps, u: Mux(steps, _HALF, u), steps, c.bits(draws.UNIFORM))
+        shrink = c.stage(Mux, steps, c.state("shrink"), shrink)
+        sign = c.stage(Mux, steps, self._sign(c), sign)
+        return {"fraction": c.fraction(digits, shrink, sign, scatters=True), "from_zero": from_zero}
 
     def _kind(self, c: Control) -> Timed:
         """A drawn kind of move, or the last kind that improved the particle's `p`."""
@@ -69,9 +126,10 @@ class Hybrid(Pso):
             last: Value, improved: Value, draw: Value, repeat: Value, scatter: Value
         ) -> Value:
             good = Mux(improved, last[:_KIND_WIDTH], last[_KIND_WIDTH:])
-            drawn = select(draw, [Const(kind, _KIND_WIDTH) for kind in hybrid.KINDS])
-            return Cat(Mux(repeat & ~scatter, good, drawn), good)
+            drawn = select(draw, [Const(kind, _KIND_WIDTH) for kind in mix.kinds])
+            return Cat(Mux(at_most(repeat, hybrid.REPEATS - 1) & ~scatter, good, drawn), good)
 
+        mix = hybrid.mix(self.search.variables)
         kinds = c.per_particle("kinds", 2 * _KIND_WIDTH)
         drawn = c.bits(hybrid.KIND), c.bits(hybrid.REPEAT)
         both = c.stage(choose, kinds.last, c.improved, *drawn, c.scatter)

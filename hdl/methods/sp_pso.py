@@ -48,16 +48,20 @@ class SpPso(Pso):
 
     @cached_property
     def tables(self) -> Mapping[str, FactorTable]:
-        """In those of `c`, the sign of the perturbation takes the place of a role."""
+        """In those of `c`, the sign of the perturbation takes the place of a role.
+
+        A whole number is perturbed by 1, in two more roles.
+        """
         method, a, c = self.method, self.method.table("a"), self.method.table("c")
-        signed = FactorTable.of(method, "c", c, -c)
+        units = (1, -1) if self.search.integrality else ()
+        signed = FactorTable.of(method, "c", c, -c, *units)
         tables = {
             **super().tables,
             "minus_a": FactorTable.of(method, "a", 0, *[-a] * (1 + len(self.further_roles()))),
             "c": signed,
         }
         if all(map(is_power_of_two, signed.choices)):
-            return tables | {"per_last_c": FactorTable.of(method, "c", 1 / c, -1 / c)}
+            return tables | {"per_last_c": FactorTable.of(method, "c", 1 / c, -1 / c, *units)}
         return tables | {"last_c": signed}
 
     def control(self, c: Control) -> Mapping[str, Source]:
@@ -75,6 +79,8 @@ class SpPso(Pso):
         sources = {**super().control(c), "probed": probed}
         if "omega" in self.method:
             sources |= self.look_ups(c, c.stage(role, c.scatter, probed))
+        if self.search.integrality:
+            sign, last_sign = (c.stage(Cat, each, c.whole) for each in (sign, last_sign))
         sources["c"] = c.look_up("c", self.tables["c"], sign)
         for name in self.tables.keys() & {"last_c", "per_last_c"}:
             sources[name] = c.look_up(name, self.tables[name], last_sign, last_size)

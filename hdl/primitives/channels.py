@@ -106,10 +106,12 @@ class NewMark(Payload):
 
 
 class SwarmState(Payload):
-    """Where the owner of `g` is stored. A method adds fields of its own."""
+    """Where the owner of `g` is stored, and any allowance. A method adds fields of its own."""
 
     owner_member: Member
     owner_slot: Slot
+    allowance: Annotated[Signal, lambda machine: 31 * machine.search.relaxes]
+    strict: Annotated[Signal, lambda machine: int(machine.search.relaxes)]  # until it scatters
 
 
 class NewState(Payload):

@@ -28,6 +28,14 @@ def narrowed(value: Any, limit: int) -> Value:
     return Value.cast(value)[: index_width(limit)]
 
 
+def at_most(value: Value, limit: int) -> Value:
+    """`value <= limit`, without a carry chain."""
+    within: Value = Const(1)
+    for place in range(min(limit.bit_length(), len(value))):
+        within = ~value[place] | within if limit >> place & 1 else ~value[place] & within
+    return Const(1) if limit >> len(value) else within & ~value[limit.bit_length() :].any()
+
+
 def times(value: Value, factor: int) -> Value:
     """A product with a constant, in adders: `*` would spend a whole multiplier on it."""
     product, width = Const(0), len(value) + factor.bit_length()

@@ -14,7 +14,9 @@ from spso.hdl.swarm import fraction
 from spso.hdl.swarm.beat import PartBeat
 from spso.hdl.swarm.factors import FactorTable
 from spso.hdl.swarm.generator import Generators
+from spso.hdl.swarm.peers import PeerReader
 from spso.spec import draws, warm
+from spso.spec.binary32 import to_words
 from spso.spec.integers import index_width
 from spso.spec.machine import Machine
 from spso.spec.methods.traits import Probes
@@ -33,6 +35,13 @@ class Kept(NamedTuple):
     keep: Callable[[Timed], None]
 
 
+class Readers(NamedTuple):
+    """What a part reads for a method's control, if that asks."""
+
+    peers: PeerReader
+    bound: Callable[[str, int], Timed]
+
+
 class Control:
     """What a method knows of the coordinate that a part is moving. Only what it uses is built.
 
@@ -46,6 +55,7 @@ class Control:
         beat: PartBeat,
         machine: Machine,
         generators: Generators,
+        readers: Readers,
         states: Channel[NewState],
         improved: Timed,
         start_count: Signal,
@@ -53,6 +63,7 @@ class Control:
     ) -> None:
         self._line, self._beat, self._machine = line, beat, machine
         self._generators, self._states, self._age = generators, states, age
+        self._readers = readers
         self.coordinate = beat.coordinate
         self.index = beat.index  # of the particle in its swarm
         self.first = beat.first  # the first iteration, in which nothing kept means anything yet
@@ -116,6 +127,29 @@ class Control:
             "from_g": self.stage(lambda index: _scouts(index) | (index == 0), index),
         }
 
+    @cached_property
+    def whole(self) -> Timed:
+        """The coordinate is a whole number."""
+        marked = self._machine.search.integrality
+        if len(set(marked)) < 2:
+            return self.first.map(lambda _: Const(any(marked)))
+        mask = Cat(Const(each, 1) for each in marked)
+        return self.stage(lambda coordinate: mask.bit_select(coordinate, 1), self.coordinate)
+
+    def rounding(self) -> dict[str, Source]:
+        """The inputs with which a move rounds the step of a whole number."""
+        offsets = FactorTable("", [to_words(draws.ROUNDING_OFFSETS).tolist()])
+        offset = self.look_up("rounding", offsets, drawn=self.bits(draws.ROUNDING))
+        return {"whole": self.whole, "rounding": offset}
+
+    def peer_improved(self, peer: int) -> Timed:
+        """The last point of peer `a` (0) or `b` (1) became its `p`. Ask once for each."""
+        return self._readers.peers.improved(peer)
+
+    def bound(self, side: str, bits: int) -> Timed:
+        """So many top bits of the `lower` or `upper` bound. Ask once for each."""
+        return self._readers.bound(side, bits)
+
     def per_coordinate(self, name: str, shape: Any) -> Kept:
         """A RAM with a word for each coordinate of each particle."""
         words = self._machine.search.variables * self._machine.slots
@@ -148,25 +182,32 @@ class Control:
         return source
 
     def fraction(
-        self, digits: Timed | None = None, shrink: Timed = _NOTHING, sign: Timed = _NOTHING
+        self,
+        digits: Timed | None = None,
+        shrink: Timed = _NOTHING,
+        sign: Timed = _NOTHING,
+        *,
+        scatters: bool = False,
     ) -> Source:
         """The input `fraction`: `digits * 2**-16 * 2**-shrink`, negative with `sign`.
 
-        The digits are uniformly random by default, as they are in any scatter.
+        The digits are uniformly random by default, as they are in any scatter. A scatter has no
+        shrink and no sign, unless the method says that its own hold for `scatters` too.
         """
         uniform = self.bits(draws.UNIFORM)
 
         def begin(scatter: Value, stays: Value, uniform: Value, scout: Value, *own: Value) -> Value:
-            digits, shrink, sign = own
+            shared, digits, shrink, sign = own
             return fraction.unnormalised(
                 Mux(stays, 0, Mux(scatter, uniform, digits)),
-                Mux(scatter, scout[1:], shrink),
-                Mux(scatter, scout[:1].any(), sign.any()),
+                Mux(shared, scout[1:], shrink),
+                Mux(shared, scout[:1].any(), sign.any()),
             )
 
         def source(due: int) -> Value:
             stays, scout = self._warm_step if self._machine.warm else (self.started, _NOTHING)
-            operands = self.scatter, stays, uniform, scout, digits or uniform, shrink, sign
+            shared = self._beat.resumed.map(Value.any) if scatters else self.scatter
+            operands = self.scatter, stays, uniform, scout, shared, digits or uniform, shrink, sign
             number = self._line.stage(begin, *operands, due=due - fraction.LATENCY)
             return self._line.at(fraction.to_float(self._line, number), due)
 

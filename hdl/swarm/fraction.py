@@ -11,8 +11,11 @@ LATENCY = len(_NORMALISING_STEPS) + 1
 
 
 def unnormalised(digits: Value, shrink: Value, sign: Value) -> Value:
-    """`digits * 2**-16 * 2**-shrink`, negative with `sign`, as `to_float` takes it."""
-    return Cat(digits, (126 - shrink)[:7], sign)
+    """`digits * 2**-16 * 2**-shrink`, negative with `sign`, as `to_float` takes it.
+
+    `shrink` is below 128. A result below 2**-126 is some subnormal, which `of_box` takes for 0.
+    """
+    return Cat(digits, ~Cat(shrink, Const(0, 7))[:7], sign)
 
 
 def to_float(line: Timeline, number: Timed) -> Timed:
@@ -33,5 +36,6 @@ def _normalise(number: Value, steps: tuple[int, ...]) -> Value:
 def _pack(number: Value) -> Value:
     digits, exponent, sign = number[:_WIDTH], number[_WIDTH : _WIDTH + 7], number[_WIDTH + 7]
     zeros = number[_WIDTH + 8 :][::-1]
-    biased = Mux(digits[-1], (exponent - zeros)[:7], 0)
+    field = exponent + Cat(~zeros, Const(0b111, 3))  # less the zeros and 1; it carries unless < 0
+    biased = Mux(digits[-1] & field[7], field[:7], 0)
     return Cat(Const(0, 24 - _WIDTH), digits[:-1], biased, Const(0, 1), sign)

@@ -24,6 +24,8 @@ class Move(NamedTuple):
     scatters: bool = False
     perturbation: Term | None = None  # from the new `x` to its probe
     gradient_step: Term | None = None  # only for the bench to check
+    leaps: Term | None = None  # a truth: this coordinate's base is a scatter's, and its `v` is 0
+    from_zero: Term | None = None  # a truth: a scatter's base is 0, and not the lower bound
 
 
 class Terms:
@@ -64,6 +66,11 @@ class Terms:
         gap = ahead - boxed.choose(self.bound("lower", "width"), behind)
         return boxed.choose(gap.short_multiply(self["fraction"]), gap * weight)
 
+    def if_whole(self, rounded: Term, plain: Term) -> Term:
+        """The first for a coordinate that is a whole number, and the second for any other."""
+        is_mixed = not all(self._machine.search.integrality)
+        return self.truth("whole").choose(rounded, plain) if is_mixed else rounded
+
     def bound(self, side: str, use: str) -> Term:
         return self[f"{side}_for_{use}" if self._machine.beat < _SLOW_BEAT else side]
 
@@ -73,24 +80,39 @@ def move_graph(machine: Machine, method: Callable[[Terms], Move]) -> Graph:
     t = Terms(machine)
     move = method(t)
     step = move.step if move.scatters else t.truth("scatter").choose(t.of_box(), move.step)
-    origin = t.truth("started").choose(t["start"], t.bound("lower", "base"))
-    if machine.warm:  # The kept point joins the base at once, and so needs no delay line.
-        kept = t.truth("from_g").choose(
-            t["g"], t["p" if machine.search.traits.keeps_bests else "x"]
-        )
-        base = t.truth("afresh").choose(origin, t.truth("resumed").choose(kept, move.base))
-    else:
-        base = t.truth("scatter").choose(origin, move.base)
+    base, perturbation = _base(t, machine, move), move.perturbation
+    if machine.search.integrality:
+        base, step = t.if_whole(base.rint(), base), t.if_whole((step + t["rounding"]).floor(), step)
+        if perturbation is not None:
+            perturbation = t.if_whole(perturbation.rint(), perturbation)
     x, clamped = _clamp(t, base + step, "x")
 
     outputs = {"gradient_step": move.gradient_step, "x": x}
     if machine.search.traits.has_velocity and ("v" in t.names or machine.traceable):
         # A wall turns a particle back at half speed.
-        kept = ~t.truth("scatter") & (~clamped | step.is_finite())
+        kept = ~_or_leaps(t.truth("scatter"), move) & (~clamped | step.is_finite())
         outputs["v"] = kept.choose(clamped.choose(step * -0.5, step), 0.0)
-    if move.perturbation is not None:
-        outputs["probe"], _ = _clamp(t, x + move.perturbation, "probe")
+    if perturbation is not None:
+        outputs["probe"], _ = _clamp(t, x + perturbation, "probe")
     return t.formula.graph({name: term for name, term in outputs.items() if term is not None})
+
+
+def _base(t: Terms, machine: Machine, move: Move) -> Term:
+    """The method's own, unless the coordinate starts afresh or from the last run's."""
+    origin = t.bound("lower", "base")
+    origin = origin if move.from_zero is None else move.from_zero.choose(0.0, origin)
+    origin = t.truth("started").choose(t["start"], origin)
+    if not machine.warm:
+        return _or_leaps(t.truth("scatter"), move).choose(origin, move.base)
+    # The kept point joins the base at once, and so needs no delay line.
+    kept = t.truth("from_g").choose(t["g"], t["p" if machine.search.traits.keeps_bests else "x"])
+    return _or_leaps(t.truth("afresh"), move).choose(
+        origin, t.truth("resumed").choose(kept, move.base)
+    )
+
+
+def _or_leaps(truth: Term, move: Move) -> Term:
+    return truth if move.leaps is None else truth | move.leaps
 
 
 def _clamp(t: Terms, y: Term, use: str) -> tuple[Term, Term]:

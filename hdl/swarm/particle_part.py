@@ -19,10 +19,10 @@ from spso.hdl.primitives.ports import TRACE_FIELDS, WritePort, write_port
 from spso.hdl.primitives.ram import Ram, spare_stage
 from spso.hdl.primitives.timeline import Timed, Timeline
 from spso.hdl.swarm.beat import PartBeat
-from spso.hdl.swarm.control import Control, Source
+from spso.hdl.swarm.control import Control, Readers, Source
 from spso.hdl.swarm.factors import FactorTable
 from spso.hdl.swarm.generator import Generators
-from spso.hdl.swarm.peers import NewDistances, PeerReader, distances_channel, peer_names
+from spso.hdl.swarm.peers import OFFER, NewDistances, PeerReader, distances_channel, peer_names
 from spso.hdl.swarm.positions import Positions
 from spso.spec.binary32 import to_words
 from spso.spec.settings import Settings
@@ -88,7 +88,7 @@ class ParticlePart(TimedComponent[PartTiming]):
         search = machine.search
         self._words = search.variables * machine.slots
         self.move = Datapath(logic.graph, machine.depth, machine.beat)
-        peers = data.ArrayLayout(32, len(peer_names(machine)))
+        peers = data.ArrayLayout(OFFER, len(peer_names(machine)))
         super().__init__(
             {
                 "beat": In(channel(channels.Beat, machine)),
@@ -123,9 +123,12 @@ class ParticlePart(TimedComponent[PartTiming]):
         beat = PartBeat(m, self.beat, self._sent, machine, self._index)
         generators = Generators(line, beat, self.seed, machine.slots)
         positions = Positions(line, beat, machine, self.marks, self.warmth.flip.any())
+        ports = self.distances, self.offered, self.offers
+        peers = PeerReader(line, beat, machine, positions, *ports)
+        readers = Readers(peers, partial(self._bound, line, beat))
         state = self.swarm_state, positions.improved, self.start_count, self.warmth.age
-        control = Control(line, beat, machine, generators, *state)
-        sources = self._stored(line, beat, positions) | self._decided(control)
+        control = Control(line, beat, machine, generators, readers, *state)
+        sources = self._stored(line, beat, positions, peers) | self._decided(control)
         results = {n: Timed(move.outputs[n], self._start + at) for n, at in move.ready.items()}
         if "v" in results:
             velocities = Ram(m, "velocities", 32, self._words, line.depth)
@@ -181,9 +184,12 @@ class ParticlePart(TimedComponent[PartTiming]):
         }
         sources |= {"scatter": control.scatter, "started": control.started}
         sources |= control.warm_truths if self._machine.warm else {}
+        sources |= control.rounding() if self._machine.search.integrality else {}
         return {**sources, "fraction": control.fraction(), **given}
 
-    def _stored(self, line: Timeline, beat: PartBeat, positions: Positions) -> dict[str, Source]:
+    def _stored(
+        self, line: Timeline, beat: PartBeat, positions: Positions, peers: PeerReader
+    ) -> dict[str, Source]:
         """The inputs that are read from RAM."""
         m, machine, defaults = line.m, self._machine, self._defaults
         sources: dict[str, Source] = {"x": positions.x, "p": positions.p}
@@ -212,11 +218,15 @@ class ParticlePart(TimedComponent[PartTiming]):
                 valid = self.scores.valid & (score.of_probe == (name == "f_probe"))
                 table(name, machine.slots, beat.slot, valid, score.slot, score.value)
 
-        if names := peer_names(machine):
-            ports = self.distances, self.offered, self.offers
-            peers = PeerReader(line, beat, machine, positions, *ports)
-            sources |= {name: partial(peers.read, i) for i, name in enumerate(names)}
-        return sources
+        return sources | {n: partial(peers.read, i) for i, n in enumerate(peer_names(machine))}
+
+    def _bound(self, line: Timeline, beat: PartBeat, side: str, bits: int) -> Timed:
+        """The top bits of a bound, from a narrow table of their own."""
+        port, words = getattr(self, side), to_words(getattr(self._defaults, side, ())) >> 32 - bits
+        variables = self._machine.search.variables
+        ram = Ram(line.m, f"{side}_top", bits, variables, line.depth, words.tolist())
+        ram.write(port.en, port.addr, port.data[-bits:])
+        return line.read(ram, beat.coordinate)
 
     def _default_starts(self) -> Sequence[float]:
         machine, starts = self._machine, self._defaults.starts if self._defaults else ()

@@ -22,7 +22,7 @@ from spso.hdl.primitives.channels import (
 )
 from spso.hdl.primitives.delay import delayed
 from spso.hdl.primitives.dry_run import TimedComponent
-from spso.hdl.primitives.logic import below, narrowed, registered, select
+from spso.hdl.primitives.logic import below, narrowed, select
 from spso.hdl.primitives.payload import Payload
 from spso.hdl.primitives.ram import Ram
 from spso.hdl.primitives.timeline import Timed, Timeline
@@ -39,6 +39,9 @@ _NAMES = {Peers.NONE: (), Peers.PREVIOUS: ("p_a",), Peers.RANDOM_PAIR: ("p_a", "
 def peer_names(machine: Machine) -> Sequence[str]:
     """The inputs of the move that are other particles' bests."""
     return _NAMES[machine.search.traits.peers]
+
+
+OFFER = data.StructLayout({"p": 32, "improved": 1})
 
 
 class Distance(Payload):
@@ -122,18 +125,29 @@ class PeerReader:
         else:  # the particle before is all but one ahead
             last: Any = {"members": machine.group_size - 1, "locals": machine.slots_per_round - 1}
             self._distances = Timed([Distance.layout(machine).const(last)], beat.cycle)
+        self._located: dict[int, tuple[Timed, Timed]] = {}
 
     def read(self, peer: int, due: int) -> Value:
-        line, size, member = self._line, self._machine.group_size, self._beat.member
-        distance = self._distances.map(lambda distances: distances[peer])
-        crosses = size > 1  # the way to another part takes a clock
-        line.m.d.comb += self._offered[peer].eq(self._offer(distance, due - crosses))
-        offers = [self._offers[(member + ahead) % size][peer] for ahead in range(size)]
-        ahead = line.at(distance.map(lambda each: Value.cast(each.members)), due - crosses)
-        return registered(line.m, select(ahead, offers), crosses)
+        """That peer's `p`."""
+        cycle = due - (self._machine.group_size > 1)  # the way to another part takes a clock
+        word = self._positions.p_of(*self._locate(peer), cycle)
+        return self._crossed(peer, "p", Timed(word, cycle)).value
 
-    def _offer(self, distance: Timed, due: int) -> Value:
-        """The word that the part `distance.members` before this one wants."""
+    def improved(self, peer: int) -> Timed:
+        """Whether that peer's last point became its `p`."""
+        mark, _ = self._locate(peer)
+        return self._crossed(peer, "improved", mark.map(lambda mark: mark.improved))
+
+    def _crossed(self, peer: int, name: str, offer: Timed) -> Timed:
+        line, size, member = self._line, self._machine.group_size, self._beat.member
+        line.m.d.comb += self._offered[peer][name].eq(offer.value)
+        offers = [self._offers[(member + ahead) % size][peer][name] for ahead in range(size)]
+        members = self._distances.map(lambda distances: Value.cast(distances[peer].members))
+        chosen = select(line.at(members, offer.cycle), offers)
+        return Timed(chosen, offer.cycle).registered(line.m, size > 1)
+
+    def _locate(self, peer: int) -> tuple[Timed, Timed]:
+        """The mark and the address that the part `distance.members` before this one wants."""
         line, beat, machine = self._line, self._beat, self._machine
         count = machine.slots_per_round
 
@@ -146,6 +160,10 @@ class PeerReader:
         def address(row: Value, slot: Value) -> Value:
             return narrowed(row + slot, machine.search.variables * machine.slots)
 
-        ahead = line.stage(unwrapped, distance, beat.local)
-        slot = line.stage(wrapped, ahead, beat.local, beat.slot)
-        return self._positions.p_of(slot, line.stage(address, beat.row_address, slot), due)
+        if peer not in self._located:
+            distance = self._distances.map(lambda distances: distances[peer])
+            ahead = line.stage(unwrapped, distance, beat.local)
+            slot = line.stage(wrapped, ahead, beat.local, beat.slot)
+            where = line.stage(address, beat.row_address, slot)
+            self._located[peer] = self._positions.mark(slot), where
+        return self._located[peer]

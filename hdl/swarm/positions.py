@@ -28,7 +28,7 @@ class Positions:
         new = marks.payload
         self._marks.write(marks.valid, Cat(~new.parity ^ flip, new.slot), new.mark)
         self._flip = flip
-        mark = self._mark(beat.slot)
+        mark = self.mark(beat.slot)
         self.improved = mark.map(lambda mark: mark.improved)  # the last point became `p`
         self._best = mark.map(lambda mark: mark.best)
         self._current = mark.map(lambda mark: mark.best ^ ~mark.improved)
@@ -39,9 +39,9 @@ class Positions:
     def p(self, due: int) -> Value:
         return self._read(self._best, self._beat.source_address, due)
 
-    def p_of(self, slot: Timed, address: Timed, due: int) -> Value:
+    def p_of(self, mark: Timed, address: Timed, due: int) -> Value:
         """A coordinate of another particle's best."""
-        return self._read(self._mark(slot).map(lambda mark: mark.best), address, due)
+        return self._read(mark.map(lambda mark: mark.best), address, due)
 
     def write(self, x: Timed) -> None:
         line, beat = self._line, self._beat
@@ -49,7 +49,7 @@ class Positions:
         address = Cat(line.at(place, x.cycle), line.at(beat.address, x.cycle))
         self.ram.write(line.at(beat.writing, x.cycle), address, x.value)
 
-    def _mark(self, slot: Timed) -> Timed:
+    def mark(self, slot: Timed) -> Timed:
         parity = self._line.at(self._beat.parity, slot.cycle) ^ self._flip
         return self._line.read(self._marks, Timed(Cat(parity, slot.value), slot.cycle))
 

@@ -37,6 +37,7 @@ class Output:
         search = design.search
         traits = [counted(search.variables, "variable")]
         traits += ["maximised"] * search.maximize + ["constrained"] * search.constrained
+        traits += [f"{sum(search.integrality)} whole"] * any(search.integrality)
         self.line("problem", f"{name}: {', '.join(traits)}", variables=search.variables)
         swarms = f"{search.swarms} swarms of " * (search.swarms > 1)
         self.line(

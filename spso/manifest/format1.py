@@ -24,6 +24,8 @@ _NODES = {
     "Scan": ("scan", "op vector extent"),
 }
 
+_HYBRID_DEFAULTS = {"phi1": [2, 1, 0.5, 0.5], "phi2": [2, 1, 0.5, 0.5]}
+
 
 class _Table(TypedDict):
     """The identity does not cover a table, so its types are checked."""
@@ -45,7 +47,10 @@ def migrated(saved: Json) -> Json:
     seating = _seating(design, machine)
     if _identity(design, machine, seating) != saved["bitstream"]["identity"]:
         raise ValueError("it was edited")
-    design["method"] = {"name": design["method"], "coefficients": design.pop("coefficients")}
+    coefficients = design.pop("coefficients")
+    if design["method"] == "hybrid":  # What was left at its default takes today's.
+        coefficients = {k: v for k, v in coefficients.items() if v != _HYBRID_DEFAULTS.get(k)}
+    design["method"] = {"name": design["method"], "coefficients": coefficients}
     design["problem"] = _problem(design["problem"])
     contract = {
         "revisions": {"method": 1, "operations": 1, "registers": 1},

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from spso.bounds import SuggestedStarts
-from spso.problem import Problem
+from spso.problem import Problem, checked_constraint_tol
 from spso.program.composites import ELEMENTWISE
 from spso.program.recovery import recovered
 from spso.program.steps import STRUCTURAL, Program, Step, constant
@@ -21,6 +21,8 @@ def encode_problem(problem: Problem) -> Json:
     return {
         "bounds": problem.box.tolist(),
         "check": problem.check,
+        "integrality": list(problem.integrality),
+        "constraint_tol": problem.constraint_tol,
         "maximize": problem.maximize,
         "x0": None if problem.x0 is None else np.asarray(problem.x0).tolist(),
         "x0_is_suggested": isinstance(problem.x0, SuggestedStarts),
@@ -32,9 +34,12 @@ def encode_problem(problem: Problem) -> Json:
 
 def decode_problem(saved: Json) -> Problem:
     x0 = SuggestedStarts(map(tuple, saved["x0"])) if saved["x0_is_suggested"] else saved["x0"]
+    options = {name: saved[name] for name in ("maximize", "check")}
     problem = Problem(
-        None, saved["bounds"], x0=x0, maximize=saved["maximize"], check=saved["check"]
+        None, saved["bounds"], x0=x0, integrality=saved.get("integrality") or None, **options
     )
+    if saved.get("constraint_tol"):
+        problem.constraint_tol = checked_constraint_tol(saved["constraint_tol"])
     problem.graph = saved["graph"] and schema.decode_graph(saved["graph"])
     problem.tables = [_decode_table(table) for table in saved["tables"]]
     if saved["program"]:

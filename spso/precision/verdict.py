@@ -4,11 +4,12 @@ It is not if its own value is wrong, or if float64 has a clearly better point th
 no better. A better point that float32 does see is no fault: the run was merely short.
 """
 
-from collections.abc import Callable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
+from spso.bounds import nearest_whole
 from spso.precision.cause import cause
 from spso.precision.descent import Point, along_axes, axes_to_move, descend
 from spso.program.reference import Reference
@@ -21,8 +22,6 @@ _NOISE = 3e-8
 _SLACK = 1e-5  # of a variable's size: by so much a point may lie outside a constraint
 _SAMPLES = 48
 _REACHES = np.array([1, -1, 16, -16, 256, -256])  # of the first probes, in tolerances
-_FINEST_MOVE = 2.0**-20  # of the box
-_MOSTLY = 0.9
 _FADED = 1e-7  # of a loss's range
 
 Outputs = Mapping[str, Doubles]
@@ -32,10 +31,17 @@ class Comparison:
     """An objective in both precisions, within `box`. `single` takes points of any precision."""
 
     def __init__(
-        self, reference: Reference, single: Callable[[Doubles], Outputs], box: Doubles, sign: int
+        self,
+        reference: Reference,
+        single: Callable[[Doubles], Outputs],
+        box: Doubles,
+        sign: int,
+        whole: Sequence[bool],
+        spare: float,
     ) -> None:
-        """`sign` turns a value into the user's sense."""
+        """`sign` turns a value into the user's sense. A point may miss a constraint by `spare`."""
         self.reference, self.single, self.box, self.sign = reference, single, box, sign
+        self.spare, self.nearest = spare, partial(nearest_whole, whole=whole)
         self.samples = np.random.default_rng(1).uniform(box[:, 0], box[:, 1], (_SAMPLES, len(box)))
 
     @np.errstate(all="ignore")
@@ -53,9 +59,7 @@ class Comparison:
     def fault_at(self, x: Doubles) -> str | None:
         """Why a result is not to be trusted."""
         inspection = _Inspection(self, x)
-        return (
-            inspection.wrong_value() or inspection.hidden_gain(OF_SPREAD) or inspection.wide_box()
-        )
+        return inspection.wrong_value() or inspection.hidden_gain(OF_SPREAD)
 
 
 class _Inspection:
@@ -63,6 +67,7 @@ class _Inspection:
 
     def __init__(self, comparison: Comparison, x: Doubles) -> None:
         self._reference, self._single = comparison.reference, comparison.single
+        self._spare, self._nearest = comparison.spare, comparison.nearest
         self._sign, self._x = comparison.sign, x
         self._box = box = np.column_stack(
             [np.fmin(comparison.box[:, 0], x), np.fmax(comparison.box[:, 1], x)]
@@ -72,7 +77,7 @@ class _Inspection:
         self._tolerance = RELATIVE * np.clip(abs(x), self._width / 10, self._width)
         axes = axes_to_move(comparison.box)
         probes = np.clip(along_axes(x, axes, np.outer(self._tolerance[axes], _REACHES)), *box.T)
-        self._points = np.vstack([x, *probes.swapaxes(0, 1), comparison.samples])
+        self._points = self._nearest(np.vstack([x, *probes.swapaxes(0, 1), comparison.samples]))
         self._neighbours, self._samples = slice(1, 1 + 2 * len(axes)), slice(-_SAMPLES, None)
         self._exact, self._rounded = self._reference(self._points), self._single(self._points)
         self._value = float(self._exact["value"][0])
@@ -98,7 +103,8 @@ class _Inspection:
         """The violation that is mere rounding."""
         violations = self._exact["violation"][self._samples]
         typical = np.median(violations[violations > 0]) if (violations > 0).any() else 0
-        return _SLACK * max(self._rise("violation") / RELATIVE, min(typical / 10, 0.1))
+        scale = max(self._rise("violation") / RELATIVE, min(typical / 10, 0.1))
+        return max(_SLACK * scale, self._spare)
 
     def wrong_value(self) -> str | None:
         if (
@@ -146,18 +152,6 @@ class _Inspection:
         finding = f"the value is {self._sign * far.value:.12g} at {_shown(far.x)}, but not finite"
         return self._fault(finding, far.x)
 
-    def wide_box(self) -> str | None:
-        """The search has been lost in a box that overflows, and is too wide for its finest step."""
-        lost = np.isfinite(self._exact["value"]) & ~np.isfinite(self._rounded["value"])
-        if lost[self._samples].mean() < _MOSTLY:
-            return None
-        far = self._descents[1]
-        is_better = self._rounded["value"][0] - self._seen(far.x) > RELATIVE * abs(self._value)
-        if not is_better or (abs(far.x - self._x) > _FINEST_MOVE * self._width).any():
-            return None
-        finding = f"{_shown(far.x)} is better than x, but the bounds are too wide to find it"
-        return self._fault(f"{finding}: narrow them. Most of the box is lost", self._points[-1])
-
     def _has_faded(self) -> bool:
         """Whether it is a loss that has fallen to 0, and to next to nothing in float64."""
         values = self._exact["value"][np.isfinite(self._exact["value"])]
@@ -190,7 +184,7 @@ class _Inspection:
         """The best point found within the tolerance, and the best found anywhere."""
 
         def function(points: Doubles) -> tuple[Doubles, Doubles]:
-            outputs = self._reference(points)
+            outputs = self._reference(self._nearest(points))
             return outputs["value"], outputs.get("violation", np.zeros(len(points))) - self._missed
 
         nearby = np.clip(self._x + np.outer([-1, 1], self._tolerance), *self._box.T).T
@@ -198,7 +192,8 @@ class _Inspection:
         near = descend(function, Point(self._x, self._value), nearby, step, rounds=2)
         values = self._allowed(self._exact)
         start = min(near, Point(self._points[values.argmin()], values.min()), key=lambda p: p.value)
-        return near, descend(function, start, self._box, step, rounds=3)
+        far = descend(function, start, self._box, step, rounds=3)
+        return near._replace(x=self._nearest(near.x)), far._replace(x=self._nearest(far.x))
 
     def _allowed(self, outputs: Outputs) -> Doubles:
         return _allowed(outputs, self._missed)
@@ -213,7 +208,7 @@ class _Inspection:
         direction /= np.nanmax(abs(direction) / self._width)
         line = far.x + np.arange(-8.0, 9)[:, None] / 16 * direction
         is_inside = ((line >= self._box[:, 0]) & (line <= self._box[:, 1])).all(axis=1)
-        values = self._reference(np.vstack([near.x, line[is_inside]]))["value"]
+        values = self._reference(self._nearest(np.vstack([near.x, line[is_inside]])))["value"]
         return float(np.nanmedian(abs(values - far.value)))
 
     def _fault(self, finding: str, *points: Doubles) -> str:

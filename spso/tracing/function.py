@@ -14,11 +14,9 @@ from spso.support.errors import Error
 from spso.tracing.array import Traced, array, call, has_labels, kind_of
 from spso.tracing.blame import defined, mistake
 
-_EQUALITY = (
-    "an equality constraint is not supported, since a swarm never lands on it; add w*abs(h) to the "
-    "objective, or use it to eliminate a variable"
-)
-_UNKNOWN = 'a constraint must be a function, {"type": "ineq", "fun": f} or a SciPy constraint'
+_UNKNOWN = 'a constraint is a function, {"type": "ineq" or "eq", "fun": f} or a SciPy constraint'
+# The share of `constraint_tol` that float32 may use. The rest is left for its rounding errors.
+SHARE_OF_TOL = 0.5
 
 
 @dataclass(frozen=True)
@@ -37,23 +35,44 @@ class Constraint:
             return cls(given, plain=True)
         if isinstance(given, dict):
             kind = str(given.get("type")).lower()
-            if kind == "ineq" and callable(given.get("fun")):
-                return cls(given["fun"], 0.0, np.inf, tuple(given.get("args", ())))
-            raise Error(_EQUALITY if kind == "eq" else _UNKNOWN)
+            if kind not in ("ineq", "eq") or not callable(given.get("fun")):
+                raise Error(_UNKNOWN)
+            upper = 0.0 if kind == "eq" else np.inf
+            return cls(given["fun"], 0.0, upper, tuple(given.get("args", ())))
         if not hasattr(given, "lb"):
             raise Error(_UNKNOWN)
         lower, upper = (numbers(side, "a constraint's limits") for side in (given.lb, given.ub))
-        if np.any(lower == upper):
-            raise Error(_EQUALITY)
-        if not np.all(lower < upper):
-            raise Error("a constraint's lb must be below its ub; use -np.inf or np.inf for none")
+        if not np.all((lower < upper) | ((lower == upper) & np.isfinite(lower))):
+            advice = (
+                "make them one finite number for an equality, and use -np.inf or np.inf for none"
+            )
+            raise Error(f"a constraint's lb must be below its ub; {advice}")
         if hasattr(given, "A"):
             matrix = np.array(given.A.toarray() if hasattr(given.A, "toarray") else given.A)
             return cls(lambda x: matrix @ x, lower, upper)
         return cls(getattr(given, "fun", lambda x: x), lower, upper)
 
-    def excesses(self, result: Any) -> Iterator[Any]:
-        """Arrays that are positive where a limit is passed."""
+    @property
+    def has_equality(self) -> bool:
+        return bool(np.any(self.lower == self.upper))
+
+    def named(self, args: Mapping[str, Any], data: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of the objective's values that it asks for by name.
+
+        One of SciPy's forms has `args` of its own, which come first, and keeps its defaults but for
+        run-time `data`.
+        """
+        values = {**args, **data}
+        if self.plain:
+            return {name: value for name, value in values.items() if _takes(self.function, name)}
+        return {
+            each.name: values[each.name]
+            for each in _parameters(self.function)[len(self.args) :]
+            if each.name in data or (each.name in args and each.default is each.empty)
+        }
+
+    def excesses(self, result: Any, tol: float) -> Iterator[Any]:
+        """Arrays that are positive where a limit is passed, or an equality is missed by `tol`."""
         parts = result if isinstance(result, list | tuple) else [result]
         if any(part is None or kind_of(part) == "b" for part in parts):
             advice = "return a number that is <= 0 where it is met, such as a - b for a <= b"
@@ -63,12 +82,15 @@ class Constraint:
         if np.size(self.lower) > 1 or np.size(self.upper) > 1:
             parts = [call(np.hstack, parts)]
         for values in (_flat(part) for part in parts):
-            for limit, sign in (self.upper, 1), (self.lower, -1):
-                limit = np.broadcast_to(np.ravel(limit), _elements(values))
-                if (finite := np.isfinite(limit)).any():
-                    yield sign * (
-                        values - limit if finite.all() else values[finite] - limit[finite]
-                    )
+            lower, upper = (
+                np.broadcast_to(np.ravel(side), _elements(values))
+                for side in (self.lower, self.upper)
+            )
+            if (equal := lower == upper).any():
+                yield abs(_less(values, lower, equal)) - tol
+            for limit, sign in (upper, 1), (lower, -1):
+                if (limited := np.isfinite(limit) & ~equal).any():
+                    yield sign * _less(values, limit, limited)
 
 
 class UserFunction:
@@ -82,10 +104,13 @@ class UserFunction:
         constraints: Any,
         maximize: bool,
         vectorized: bool,
+        constraint_tol: float = 0.0,
     ) -> None:
         self.fun, self.maximize, self.vectorized = fun, maximize, vectorized
         listed = constraints if isinstance(constraints, list | tuple) else [constraints]
         self.constraints = [Constraint.of(given) for given in listed if given is not None]
+        has_equality = any(constraint.has_equality for constraint in self.constraints)
+        self.constraint_tol = constraint_tol * has_equality
         spread = isinstance(args, list) and len(args) > 1 and len(args) == len(_parameters(fun))
         args = args if isinstance(args, tuple) or spread else (args,)
         self.args = dict(zip(_argument_names(fun, len(args)), args, strict=True))
@@ -98,9 +123,9 @@ class UserFunction:
                 advice = "give each column by a name of its own, or np.asarray of it"
                 kind = f"a {type(value).__name__}, whose meaning a chip cannot keep"
                 raise Error(f"the data {name!r} is {kind}; {advice}")
-        plain = [constraint.function for constraint in self.constraints if constraint.plain]
+        asked = {name for each in self.constraints for name in each.named({}, data)}
         for name in data:
-            if not any(_takes(function, name) for function in (fun, *plain)):
+            if not (_takes(fun, name) or name in asked):
                 advice = f"add it, as in def f(x, {name}), or take it out of data"
                 raise mistake(f"the objective has no parameter {name!r}; {advice}", defined(fun))
 
@@ -137,21 +162,20 @@ class UserFunction:
         The largest violation hides the others, so each constraint has outputs of its own as well.
         """
         batch = x[None] if company is None else np.stack([x, company])
-        args = [values.get(name, value) for name, value in self.args.items()]
-        keywords = {k: v for k, v in values.items() if k not in self.args and _takes(self.fun, k)}
-        value = invoke(self.fun, (batch if self.vectorized else x).copy(), *args, **keywords)
+        args = {name: values.get(name, value) for name, value in self.args.items()}
+        data = {name: value for name, value in values.items() if name not in args}
+        keywords = {name: value for name, value in data.items() if _takes(self.fun, name)}
+        value = invoke(
+            self.fun, (batch if self.vectorized else x).copy(), *args.values(), **keywords
+        )
         value = self._first(value, _elements(batch[:, 0]) if self.vectorized else 1)
         outputs = {"value": -1 * value if self.maximize else value}
         for constraint in self.constraints:
-            function, plain = constraint.function, constraint.plain
-            named = {
-                k: v for k, v in {**self.args, **values}.items() if plain and _takes(function, k)
-            }
-            point = x[None] if plain and self.vectorized else x
+            point = x[None] if constraint.plain and self.vectorized else x
+            named = constraint.named(args, data)
+            result = invoke(constraint.function, point.copy(), *constraint.args, **named)
             worst = outputs.get("violation", 0.0)
-            for excess in constraint.excesses(
-                invoke(function, point.copy(), *constraint.args, **named)
-            ):
+            for excess in constraint.excesses(result, SHARE_OF_TOL * self.constraint_tol):
                 name = f"constraint {1 + sum(key.startswith('constraint') for key in outputs)}"
                 outputs[name], outputs[f"sum of {name}"] = (
                     call(np.max, excess),
@@ -174,6 +198,10 @@ class UserFunction:
             advice = f"for residuals r, return np.sum(r**2{', axis=1' * self.vectorized})"
             raise mistake(f"the objective returned {count} values, not {need}; {advice}", where)
         return values[0] if isinstance(values, Traced) else values[0] * 1.0
+
+
+def _less(values: Any, limit: Any, chosen: Any) -> Any:
+    return values - limit if chosen.all() else values[chosen] - limit[chosen]
 
 
 def _flat(values: Any) -> Any:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import spso
+from spso.golden.evaluate import evaluate
 from spso.golden.search import Trials
 from spso.problems import builtin
 from spso.spec.methods import BUILT_IN
@@ -32,17 +33,19 @@ def terraces(x):
     return np.sum(np.floor(np.abs(x)))
 
 
-def follow(fun, method, *, variables, particles, swarms, iterations, constraints=()):
-    bounds = [(-1.25 - d, 3) for d in range(variables)]
-    problem = spso.Problem(fun, bounds, constraints=constraints)
+def follow(fun, method, *, variables, particles, swarms, iterations, bounds=None, **options):
+    problem = spso.Problem(fun, bounds or [(-1.25 - d, 3) for d in range(variables)], **options)
     sizes = {"particles": particles, "swarms": swarms, "seed": 7, "iterations": iterations}
     design = spso.Design(problem, method=method, **sizes)
 
     def objective(x):
-        return problem.evaluate([x])[0], constraints(x) if constraints else 0
+        outputs = evaluate(problem.graph, {"x": np.float32([x])}, {})
+        return outputs["value"][0], outputs.get("violation", [0])[0]
 
     result = design.run(trace=True)
-    plain = PlainSearch(objective, bounds, design.method, **sizes)
+    rules = {"whole": problem.integrality, "constraint_tol": problem.constraint_tol}
+    box = list(zip(problem.lower, problem.upper, strict=True))
+    plain = PlainSearch(objective, box, design.method, **sizes, **rules)
     for iteration in range(iterations):
         plain.step()
         for name in "xvfpg":
@@ -64,7 +67,28 @@ def test_ties_and_violations_are_ordered_as_stated(method):
     follow(terraces, method, constraints=lambda x: 2.5 - x[1], **sizes)
 
 
-@pytest.mark.parametrize("variables", [1, 8, 9])
+@pytest.mark.parametrize("method", ["hybrid", "pso", "sp4:a=0.5"])
+def test_whole_numbers_step_as_stated(method):
+    sizes = {"variables": 3, "particles": 6, "swarms": 1, "iterations": 25}
+    follow(valley, method, integrality=[False, True, True], **sizes)
+
+
+@pytest.mark.parametrize(("method", "iterations"), [("hybrid", 260), ("sp2", 20), ("salp", 7)])
+def test_an_allowance_is_as_stated(method, iterations):
+    on_line = {"type": "eq", "fun": lambda x: x[0] - x[1] / 2 - 1}
+    sizes = {"variables": 2, "particles": 5, "swarms": 2, "iterations": iterations}
+    plain = follow(terraces, method, constraints=on_line, constraint_tol=0.01, **sizes)
+    assert plain.restarts >= 4 * (method == "hybrid")
+
+
+def test_wide_bounds_are_searched_as_stated():
+    bounds = [(-1e20, 1e20), (0, 2**17), (0, 2**17 - 1), (511, 1e9), (512, 1e9), (-1e9, -512)]
+    bounds += [(-1e9, -511), (-(2.0**126), 2.0**126)]
+    sizes = {"variables": 8, "particles": 12, "swarms": 1, "iterations": 40}
+    follow(lambda x: np.sum(abs(x - 3)), "hybrid", bounds=bounds, check=False, **sizes)
+
+
+@pytest.mark.parametrize("variables", [1, 6, 7])
 def test_hybrid_pulls_less_with_many_variables(variables):
     follow(valley, "hybrid", variables=variables, particles=6, swarms=1, iterations=12)
 
@@ -122,7 +146,7 @@ def digest(method):
 def test_a_change_to_a_methods_bits_raises_its_revision():
     """Otherwise a host would drive an older bitstream as if it gave the same results."""
     assert {name: (traits.revision, digest(name)) for name, traits in BUILT_IN.items()} == {
-        "hybrid": (1, 0xD92EB2A0),
+        "hybrid": (2, 0x27BB2F9D),
         "pso": (1, 0x2B02B1A9),
         "sp1": (1, 0x35CE36EA),
         "sp2": (1, 0x3B59A6F7),

@@ -88,6 +88,29 @@ def null_steering():
     return _job(mismatch, [(-1, 1)] * 32, angles=_BEARINGS)
 
 
+def phase_codes():
+    """The jammers' power against the signal's, when each antenna has a 4-bit phase shifter."""
+
+    def interference(codes, angles):
+        signal, *jammers = abs(_responses(np.exp(1j * np.pi / 8 * codes), angles)) ** 2
+        return sum(jammers) / signal
+
+    return _job(interference, [(0, 15)] * 16, angles=_BEARINGS) | {"integrality": True}
+
+
+def harmonics():
+    """When a five-step inverter must switch, for a given amplitude without its low harmonics."""
+
+    def amplitude(angles, order):
+        return np.sum(np.cos(order * np.sort(angles))) / order
+
+    def unwanted(angles, level):
+        return sum(amplitude(angles, order) ** 2 for order in (5, 7, 11, 13))
+
+    wanted = {"type": "eq", "fun": lambda angles, level: amplitude(angles, 1) - 5 * level}
+    return _job(unwanted, [(0, np.pi / 2)] * 5, level=0.8) | {"constraints": wanted}
+
+
 def source(seed=0):
     """Locates a sound by how much later seven microphones hear it than an eighth."""
     microphones = np.random.default_rng(0).uniform(0, 3, (8, 3))
@@ -114,5 +137,7 @@ OPTIMA = {
     scan_match: (0, 1e-3),
     impedance: (2.58887e-3, 2.6e-5),
     null_steering: (6.33286e-5, 6.4e-7),
+    phase_codes: (0, 2e-3),  # The least is not known.
+    harmonics: (0, 1e-7),
     source: (1.28712e-5, 1.3e-7),
 }

@@ -51,10 +51,10 @@ def cut(number, bits):
     return math.ldexp(math.trunc(fraction * 2**bits), exponent - bits)
 
 
-def order(value, violation):
+def order(value, violation, allowance=0):
     if not math.isfinite(value) or math.isnan(violation):
         return 2, 0
-    return (1, violation) if violation > 0 else (0, value)
+    return (1, violation) if violation > allowance else (0, value)
 
 
 def ulps(score):
@@ -69,7 +69,10 @@ def finite_or_zero(number):
 class PlainSearch:
     """`objective(x)` gives a float32 value and a violation."""
 
-    def __init__(self, objective, bounds, method, particles, swarms, seed, iterations):
+    def __init__(
+        self, objective, bounds, method, particles, swarms, seed, iterations, whole, constraint_tol
+    ):
+        self.whole, self.constraint_tol = whole or [False] * len(bounds), constraint_tol
         self.objective, self.bounds = objective, [(F(low), F(high)) for low, high in bounds]
         self.name, self.coefficients = method.name, dict(method.coefficients)
         self.axes, self.iterations = range(len(bounds)), iterations
@@ -99,15 +102,32 @@ class PlainSearch:
         return F(cut(cut(float(high - low), 16) * fraction, 24))
 
     def go(self, particle, base, v):
+        offsets = [F((field(word, 0, 5) + 0.5) / 32) for word in particle.words]
+        v = [np.floor(v[d] + offsets[d]) if self.whole[d] else v[d] for d in self.axes]
         y = [base[d] + v[d] for d in self.axes]
         particle.new_x = x = [self.clamp(y[d], d) for d in self.axes]
         particle.v = [v[d] if x[d] == y[d] else finite_or_zero(-v[d] / 2) for d in self.axes]
 
+    def is_wide(self, d):
+        low, high = self.bounds[d]
+        return self.name == "hybrid" and max(-low, high) >= 2**17 and low < 2**9 and high > -(2**9)
+
+    def afresh(self, particle, d, shrink, near_zero):
+        """The base and the step of a coordinate that is placed at random."""
+        low, fraction = self.bounds[d][0], field(particle.words[d], 16, 16) / 2 ** (16 + shrink)
+        fraction *= fraction >= 2**-126
+        if near_zero and low < 0:
+            return F(0), self.of_width(particle.signs[d] * fraction, d)
+        return low, self.of_width(fraction, d)
+
     def scatter(self, swarm, particle):
-        particle.new_x = [
-            self.clamp(low + self.of_width(field(word, 16, 16) / 2**16, d), d)
-            for d, ((low, _), word) in enumerate(zip(self.bounds, particle.words, strict=True))
-        ]
+        places = []
+        for d in self.axes:
+            near_zero = self.is_wide(d) and particle.index % 2 == 1
+            exponent = math.frexp(max(map(abs, self.bounds[d])))[1] - 1
+            shrink = min(4 * ((exponent + 7) // 4 - field(particle.word, 16, 2)), 124)
+            places.append(self.afresh(particle, d, shrink * near_zero, near_zero))
+        self.go(particle, *zip(*places, strict=True))
         particle.v = [F(0) for _ in self.axes]
 
     def fly(self, swarm, particle, drive=None):
@@ -133,15 +153,19 @@ class PlainSearch:
         best, heads = particle.index == swarm.owner, field(particle.word, 31, 1)
         particle.probed = {"sp1": True, "sp2": best, "sp3": heads, "sp4": heads or best}[self.name]
         if particle.probed:
-            particle.perturbation = [self.coefficient("c", particle) * s for s in particle.signs]
+            particle.perturbation = [
+                (F(1) if whole else self.coefficient("c", particle)) * s
+                for whole, s in zip(self.whole, particle.signs, strict=True)
+            ]
             point = [self.clamp(particle.x[d] + particle.perturbation[d], d) for d in self.axes]
             particle.f_probe, _ = self.objective(point)
             self.evaluations += 1
 
     def choose_kind(self, swarm, particle):
-        kinds = ["flight"] + 3 * ["long"] + 4 * ["lone"] + 8 * ["short"]
-        repeats = field(particle.word, 12, 1) and not swarm.scatters
-        particle.kind = particle.habit if repeats else kinds[field(particle.word, 8, 4)]
+        shares = (14, 6, 3, 2, 5, 1, 1) if len(self.axes) <= 6 else (15, 4, 0, 2, 5, 5, 1)
+        kinds = np.repeat(["short", "swift", "greedy", "long", "lone", "flight", "leap"], shares)
+        repeats = field(particle.word, 13, 3) < 6 and not swarm.scatters
+        particle.kind = particle.habit if repeats else kinds[field(particle.word, 8, 5)]
 
     def hybrid(self, swarm, particle):
         if particle.index == swarm.owner:
@@ -149,19 +173,33 @@ class PlainSearch:
                 particle.signs = [-s for s in particle.last_signs]
             step = [self.of_width(particle.signs[d] / 2**swarm.k, d) for d in self.axes]
             return self.go(particle, swarm.g, step)
-        if particle.kind == "flight":
-            return self.fly(swarm, particle)
-        count, lone = len(swarm.particles), particle.kind == "lone"
-        a = particle.index + below(swarm.word, 0, 16, count)
-        b = a + 1 + below(swarm.word, 16, 16, count - 1)
-        p, p_a, p_b = particle.p, swarm.particles[a % count].p, swarm.particles[b % count].p
-        pull = 1 if lone else 1 / 2 if len(p) <= 8 else 1 / 4
-        weight = 1 / 2 if particle.kind == "short" else 1
-        v = [F(0) for _ in self.axes]
-        for d in [below(particle.word, 20, 12, len(p))] if lone else self.axes:
-            momentum = particle.v[d] if particle.improved else 0
-            v[d] = momentum + pull * (swarm.g[d] - p[d]) + weight * (p_a[d] - p_b[d])
-        return self.go(particle, p, v)
+        count, kind, p = len(swarm.particles), particle.kind, particle.p
+        first = particle.index + below(swarm.word, 0, 16, count)
+        second = first + 1 + below(swarm.word, 16, 16, count - 1)
+        a, b = swarm.particles[first % count], swarm.particles[second % count]
+        if b.improved and not a.improved:
+            a, b = b, a
+        chosen, q = below(particle.word, 20, 12, len(p)), 1 / 2 if len(p) <= 6 else 1 / 4
+        factors = {"short": (0.5, q, 0.5), "swift": (1, q, 0.5), "greedy": (0.5, 1, 0.5)}
+        factors |= {"long": (0.5, 1, 1), "lone": (1, 1, 1), "leap": (0, 1, 0)}
+        base, v = list(p), [F(0) for _ in self.axes]
+        for d in [chosen] if kind == "lone" else self.axes:
+            if kind != "flight":
+                chi, w, pull, weight = 1, *factors[kind]
+            elif field(particle.words[d], 6, 1):
+                keys = "chi", "omega", "phi2", "phi1"
+                chi, w, pull, weight = (self.coefficient(key, particle, d) for key in keys)
+            else:
+                continue
+            momentum = w * particle.v[d] if particle.improved else 0
+            v[d] = chi * (momentum + pull * (swarm.g[d] - p[d]) + weight * (a.p[d] - b.p[d]))
+        if kind == "leap":
+            shrink = 0 if self.whole[chosen] else field(particle.words[chosen], 8, 7)
+            base[chosen], v[chosen] = self.afresh(particle, chosen, shrink, self.is_wide(chosen))
+        self.go(particle, base, v)
+        if kind == "leap":
+            particle.v[chosen] = F(0)
+        return None
 
     def steer(self, swarm, prober):
         """hybrid's probe size and restart."""
@@ -173,7 +211,7 @@ class PlainSearch:
             swarm.k, swarm.reverses = swarm.k % 24 + 1, False
         else:
             swarm.reverses = True
-        if swarm.scatters or ulps(swarm.milestone) - ulps(swarm.score) > 16:
+        if swarm.scatters or not 0 <= ulps(swarm.milestone) - ulps(swarm.score) <= 16:
             swarm.milestone, swarm.gained_at = swarm.score, self.iteration
         restarts = self.iteration - swarm.gained_at == 48
         self.restarts += restarts
@@ -212,26 +250,47 @@ class PlainSearch:
             (self.scatter if swarm.scatters else move)(swarm, particle)
 
     def judge(self, swarm):
+        relaxes = self.constraint_tol and self.name != "salp"
         if swarm.scatters:
-            swarm.owner, swarm.score = 0, (3, 0)
+            swarm.owner, swarm.score, swarm.allowance = 0, (3, 0), F(0)
         prober = swarm.particles[swarm.owner]
         for particle in swarm.particles:
             particle.x = particle.new_x
             if self.name.startswith("sp"):
                 self.probe(swarm, particle)
+        if relaxes:
+            swarm.score = 3, 0
         for particle in swarm.particles:
-            particle.f, violation = self.objective(particle.x)
+            particle.f, particle.violation = self.objective(particle.x)
             self.evaluations += 1
-            score = order(particle.f, violation)
-            particle.improved = swarm.scatters or self.name == "salp" or score < particle.score
+            new = particle.f, particle.violation
+            particle.improved = (
+                swarm.scatters
+                or self.name == "salp"
+                or order(*new, swarm.allowance) < order(*particle.kept, swarm.allowance)
+            )
             if particle.improved:
-                particle.p, particle.score = particle.x, score
+                particle.p, particle.kept = particle.x, new
                 particle.habit = getattr(particle, "kind", None)
-            if score < swarm.score:
-                swarm.g, swarm.score, swarm.owner = particle.x, score, particle.index
-            if self.best is None or score < self.best.score:
-                self.best = SimpleNamespace(x=particle.x, f=particle.f, score=score)
+            if (score := order(*particle.kept, swarm.allowance)) < swarm.score:
+                swarm.g, swarm.score, swarm.owner = particle.p, score, particle.index
+        owner = swarm.particles[swarm.owner]
+        if self.best is None or order(*owner.kept) < self.best.score:
+            self.best = SimpleNamespace(x=owner.p, f=owner.kept[0], score=order(*owner.kept))
+        if relaxes:
+            self.tighten(swarm)
         swarm.scatters = self.name == "hybrid" and self.steer(swarm, prober)
+
+    def tighten(self, swarm):
+        if swarm.scatters:
+            swarm.lenient = not getattr(swarm, "lenient", False)
+            swarm.allowance = F(swarm.particles[-1].violation if swarm.lenient else 0)
+            return
+        whole_run = 2 ** max(math.floor(math.log2(self.iterations)), 3)
+        halving = min(2 * len(self.axes), 16, whole_run / 32)  # in iterations
+        bits = max(int(swarm.allowance.view(np.int32)) - int(2**23 / halving), 0)
+        shrunk = np.int32(bits).view(F)
+        swarm.allowance = shrunk if shrunk >= F(self.constraint_tol / 4) else F(0)
 
     @np.errstate(all="ignore")
     def step(self):

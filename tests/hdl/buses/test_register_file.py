@@ -6,8 +6,8 @@ from amaranth import Module, Signal
 from amaranth.sim import Simulator
 
 import spso
-from spso.hdl.buses.decoder import at_most
 from spso.hdl.buses.register_file import RegisterFile
+from spso.hdl.primitives.logic import at_most
 from spso.spec.machine import Depth, Machine
 from spso.spec.registers import Access, RegisterMap
 from tests.support.cores import access, simulate
