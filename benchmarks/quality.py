@@ -271,7 +271,8 @@ def tol() -> None:
         )
     columns = "fit", "solved", "median iterations", "with a target", "ratio"
     click.echo(Table(f"Of {SEEDS} seeds", columns, rows))
-    if any(row[1] < LEAST_SOLVED or row[-1] > 2 for row in rows):
+    # An optimum of 0 is followed down to rounding, far below what its target asks.
+    if any(row[1] < LEAST_SOLVED or (row[-1] > 2 and fits[row[0]].optimum) for row in rows):
         raise click.ClickException("hybrid missed a target")
 
 

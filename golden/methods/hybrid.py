@@ -48,7 +48,7 @@ class Hybrid(Swarms):
         return draw
 
     def scattered(self, draw: Draw) -> tuple[Floats, Floats]:
-        near = self.wide & (self.index % 2 == 1)
+        near = self.wide & (self.index % (1 << hybrid.SPREAD_BITS) > 0)
         excess = self.size - hybrid.UNIT_SIZE - draw.bits(hybrid.MAGNITUDE).astype(np.int32)
         shrink = np.minimum(excess << hybrid.SIZE_SHIFT, hybrid.MOST_SHRINK)
         origin, fraction = self._afresh(draw, near & self.from_zero, near * shrink)

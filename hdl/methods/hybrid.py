@@ -104,7 +104,7 @@ class Hybrid(Pso):
         lower, upper = (c.bound(side, 1 + _SIZE_WIDTH) for side in ("lower", "upper"))
         near = c.stage(  # it is placed near the wall that is nearest to zero, or near zero itself
             lambda lower, upper, scatter, index: (
-                is_wide(lower, upper) & (index[:1].any() | ~scatter)
+                is_wide(lower, upper) & (index[: hybrid.SPREAD_BITS].any() | ~scatter)
             ),
             *(lower, upper, c.scatter, c.index),
         )

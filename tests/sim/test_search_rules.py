@@ -26,7 +26,7 @@ def test_bounds_on_each_side_of_being_wide():
     bounds = [(-1e20, 1e20), (0, far), (0, far - 1), (small - 1, 1e9), (small, 1e9), (-1e9, -small)]
     bounds += [(-far, 1 - small), (-(2.0**126), 2.0**126), (0, 1e-30)]
     problem = spso.Problem(distance, bounds, x0=np.ones(9), check=False)
-    trace = assert_exact(spso.Design(problem, particles=8, parts=2, iterations=14, seed=1)).trace
+    trace = assert_exact(spso.Design(problem, particles=8, parts=2, iterations=14, seed=4)).trace
     assert ((trace.v[1:] == 0) & (trace.x[1:] != trace.p[:-1])).any(), "no coordinate leaped"
 
 

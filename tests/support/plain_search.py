@@ -123,7 +123,7 @@ class PlainSearch:
     def scatter(self, swarm, particle):
         places = []
         for d in self.axes:
-            near_zero = self.is_wide(d) and particle.index % 2 == 1
+            near_zero = self.is_wide(d) and particle.index % 4 > 0
             exponent = math.frexp(max(map(abs, self.bounds[d])))[1] - 1
             shrink = min(4 * ((exponent + 7) // 4 - field(particle.word, 16, 2)), 124)
             places.append(self.afresh(particle, d, shrink * near_zero, near_zero))
