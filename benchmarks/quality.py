@@ -63,15 +63,14 @@ def ours(
     """All functions in step, each as one trial. One that has met every target is left alone."""
     dim = functions[0].meta_data.n_variables
     design = spso.Design(spso.Problem(None, bounds(dim)), method=method)
-    iterations = iterations or BUDGET * dim // design.particles
+    iterations = int(iterations or BUDGET * dim // design.particles)
     trials = Trials(design.search, design.settings(iterations=iterations), seeds)
     optima = np.array([function.optimum.y for function in functions])
     for _ in range(iterations):
         points = trials.ask().reshape(len(functions), -1, dim)
         values = np.full(points.shape[:2], np.nan, np.float32)
-        for trial in np.flatnonzero(
-            (trials.rank > INFEASIBLE) | (trials.value - optima > TARGETS[-1] / 4)
-        ):
+        is_open = (trials.rank > INFEASIBLE) | (trials.value - optima > TARGETS[-1] / 4)
+        for trial in np.flatnonzero(is_open).tolist():
             values[trial] = functions[trial](points[trial].tolist())
         trials.tell(values.ravel())
     return list(trials.x.T)
@@ -196,7 +195,7 @@ def solve_cec(number: int, seeds: range) -> np.ndarray:
         values, equalities, inequalities = np.split(rows, split, axis=1)
         misses = np.hstack([abs(equalities) - SHARE_OF_TOL * DEFAULT_CONSTRAINT_TOL, inequalities])
         with np.errstate(over="ignore"):
-            trials.tell(np.float32(values.ravel()), np.float32(misses.max(axis=1, initial=0)))
+            trials.tell(values.ravel().astype("f4"), misses.max(axis=1, initial=0).astype("f4"))
         solved = (trials.rank < INFEASIBLE) & (trials.value <= optimum + 1e-3 * abs(optimum))
     return solved
 

@@ -57,8 +57,10 @@ class Configuration:
         if not isinstance(self.method, Method):
             object.__setattr__(self, "method", Method.parse(str(self.method)))
         self._check_count("swarms", limits.SWARMS)
-        if self.particles is None:
-            object.__setattr__(self, "particles", _particles(self.problem, self.swarms))
+        particles = (
+            _particles(self.problem, self.swarms) if self.particles is None else self.particles
+        )
+        object.__setattr__(self, "particles", particles)
         self._check_count("particles", limits.PARTICLES)
         if self.parts != "auto":
             self._check_count("parts", limits.PARTS, " (or 'auto')")
