@@ -162,7 +162,7 @@ class PlainSearch:
             self.evaluations += 1
 
     def choose_kind(self, swarm, particle):
-        shares = (14, 6, 3, 2, 5, 1, 1) if len(self.axes) <= 6 else (15, 4, 0, 2, 5, 5, 1)
+        shares = (6, 12, 3, 5, 4, 1, 1) if len(self.axes) <= 6 else (15, 4, 0, 2, 5, 5, 1)
         kinds = np.repeat(["short", "swift", "greedy", "long", "lone", "flight", "leap"], shares)
         repeats = field(particle.word, 13, 3) < 6 and not swarm.scatters
         particle.kind = particle.habit if repeats else kinds[field(particle.word, 8, 5)]
@@ -180,7 +180,7 @@ class PlainSearch:
         if b.improved and not a.improved:
             a, b = b, a
         chosen, q = below(particle.word, 20, 12, len(p)), 1 / 2 if len(p) <= 6 else 1 / 4
-        factors = {"short": (0.5, q, 0.5), "swift": (1, q, 0.5), "greedy": (0.5, 1, 0.5)}
+        factors = {"short": (0.5, 0.25, 0.5), "swift": (1, q, 0.5), "greedy": (0.5, 1, 0.5)}
         factors |= {"long": (0.5, 1, 1), "lone": (1, 1, 1), "leap": (0, 1, 0)}
         base, v = list(p), [F(0) for _ in self.axes]
         for d in [chosen] if kind == "lone" else self.axes:
