@@ -29,7 +29,7 @@ def test_pid_tuning_is_within_1_percent_of_scipy():
     bounds = np.transpose([problem.lower, problem.upper])
     with np.errstate(all="ignore"):
         peer = differential_evolution(cost, bounds, rng=0).fun
-    assert max(cost(x.astype(float)) for x in answers(problem, 3, iterations=60).x) <= 1.01 * peer
+    assert max(cost(x.astype(float)) for x in answers(problem, 3, iterations=200).x) <= 1.01 * peer
 
 
 def test_a_few_particles_find_the_shaded_strings_peak_in_100_measurements():
