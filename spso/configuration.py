@@ -185,8 +185,5 @@ def _particles(problem: Problem, swarms: int) -> int:
     shape = np.shape(problem.x0)[:-1] if isinstance(problem.x0, np.ndarray) else ()
     if not shape or shape[-1] < _FEWEST_STARTS:
         return usual
-    is_of_all_swarms = len(shape) == 1 and shape[0] in (
-        swarms * usual,
-        swarms * default_particles(1),
-    )
-    return shape[0] // swarms if is_of_all_swarms else shape[-1]
+    usual_totals = (swarms * usual,), (swarms * default_particles(1),)
+    return shape[0] // swarms if shape in usual_totals else shape[-1]

@@ -53,9 +53,9 @@ class Problem:
     each variable. `args` and `data` can be rewritten without a rebuild, with up to `capacity` rows.
     What depends on them alone is worked out by the host in float64, unless `precompute` is False.
     A constraint is met where it is <= 0; SciPy's forms keep their meaning, and an equality is met
-    within `constraint_tol`. `integrality` marks the whole numbers. `x0` starts particle 0,
-    or holds a point for each particle. Unless `check` is False, an objective or a result that
-    float32 gets wrong is refused. A problem pickles without its function.
+    within `constraint_tol`. `integrality` marks the whole numbers. `x0` starts particle 0, or holds
+    a point for each particle. Unless `check` is False, an objective or a result that float32 gets
+    wrong is refused. A problem pickles without its function.
     """
 
     @checked("a Problem")

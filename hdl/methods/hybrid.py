@@ -86,10 +86,11 @@ class Hybrid(Pso):
     def _fraction(self, c: Control) -> Mapping[str, Source]:
         """That of a scatter, of the owner's step, or else of a leap; and whether it starts at 0."""
 
-        def is_wide(lower: Value, upper: Value) -> Value:
+        def is_near_zero(lower: Value, upper: Value, scatter: Value, index: Value) -> Value:
             is_far = [~at_most(bound[:-1], hybrid.WIDE_SIZE - 1) for bound in (lower, upper)]
             is_small = [at_most(bound[:-1], hybrid.SMALL_SIZE - 1) for bound in (lower, upper)]
-            return Cat(is_far).any() & (lower[-1] | is_small[0]) & (~upper[-1] | is_small[1])
+            is_wide = Cat(is_far).any() & (lower[-1] | is_small[0]) & (~upper[-1] | is_small[1])
+            return is_wide & (index[: hybrid.SPREAD_BITS].any() | ~scatter)
 
         def larger(lower: Value, upper: Value) -> Value:
             return Mux(lower[:-1] > upper[:-1], lower[:-1], upper[:-1])
@@ -102,12 +103,7 @@ class Hybrid(Pso):
             return Mux(scatter, Mux(near, shrink, 0), Mux(whole, 0, leap))
 
         lower, upper = (c.bound(side, 1 + _SIZE_WIDTH) for side in ("lower", "upper"))
-        near = c.stage(  # it is placed near the wall that is nearest to zero, or near zero itself
-            lambda lower, upper, scatter, index: (
-                is_wide(lower, upper) & (index[: hybrid.SPREAD_BITS].any() | ~scatter)
-            ),
-            *(lower, upper, c.scatter, c.index),
-        )
+        near = c.stage(is_near_zero, lower, upper, c.scatter, c.index)
         from_zero = c.stage(lambda near, lower: near & lower[-1], near, lower)
         scattered = c.stage(to_magnitude, c.stage(larger, lower, upper), c.bits(hybrid.MAGNITUDE))
         shrink = c.stage(scale, c.scatter, near, scattered, c.whole, c.bits(hybrid.LEAP_SHRINK))

@@ -199,7 +199,7 @@ class Control:
         def begin(scatter: Value, stays: Value, uniform: Value, scout: Value, *own: Value) -> Value:
             shared, digits, shrink, sign = own
             return fraction.unnormalised(
-                Mux(stays, 0, Mux(scatter, uniform, digits)),
+                Mux(stays, 0, digits if scatters else Mux(scatter, uniform, digits)),
                 Mux(shared, scout[1:], shrink),
                 Mux(shared, scout[:1].any(), sign.any()),
             )

@@ -60,12 +60,11 @@ class Mix(NamedTuple):
 
 def mix(variables: int) -> Mix:
     """The pull that makes a small fit quick would flatten a swarm in many variables."""
-    pull, shares = (
-        (0.5, (6, 12, 3, 5, 4, 1, 1)) if variables <= 6 else (0.25, (15, 4, 0, 2, 5, 5, 1))
-    )
+    is_small = variables <= 6
+    shares = (6, 12, 3, 5, 4, 1, 1) if is_small else (15, 4, 0, 2, 5, 5, 1)
     factors = {
         Kind.SHORT: Factors(0.5, 0.25, 0.5),
-        Kind.SWIFT: Factors(1, pull, 0.5),
+        Kind.SWIFT: Factors(1, 0.5 if is_small else 0.25, 0.5),
         Kind.GREEDY: Factors(0.5, 1, 0.5),
         Kind.LONG: Factors(0.5, 1, 1),
         Kind.LONE: Factors(1, 1, 1),
