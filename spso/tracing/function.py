@@ -14,7 +14,7 @@ from spso.support.errors import Error
 from spso.tracing.array import Traced, array, call, has_labels, kind_of
 from spso.tracing.blame import defined, mistake
 
-_UNKNOWN = 'a constraint is a function, {"type": "ineq" or "eq", "fun": f} or a SciPy constraint'
+_UNKNOWN = 'a constraint must be a function, {"type": "ineq" or "eq", "fun": f} or a SciPy object'
 # The share of `constraint_tol` that float32 may use. The rest is left for its rounding errors.
 SHARE_OF_TOL = 0.5
 

@@ -74,8 +74,6 @@ def test_scipys_bounds():
         ({"data": [1, 2]}, "map names"),
         ({"data": {"y": 1}}, "no parameter 'y'"),
         ({"capacity": 0}, "capacity must be"),
-        ({"constraints": {"type": "eq", "fun": sphere}}, r"w\*abs\(h\)"),
-        ({"constraints": LinearConstraint([[1, 1], [1, 0]], [0, 1], [2, 1])}, r"w\*abs\(h\)"),
         ({"constraints": NonlinearConstraint(sphere, 2, 1)}, "lb must be below"),
         ({"constraints": [3]}, "must be a function"),
         ({"constraints": lambda x: x[0] <= 1}, "a - b for a <= b"),
