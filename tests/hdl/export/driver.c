@@ -1,4 +1,4 @@
-/* Uses every function of the driver for `fit`, and prints three results. */
+/* Uses every function of the driver for `fit`, and prints four results. */
 #include <math.h>
 #include <stdio.h>
 
@@ -41,6 +41,11 @@ int main(void) {
 
     CHECK(!fit_set_warm(0, true, FIT_VARIABLES) && fit_set_warm(0, true, 1));
     CHECK(fit_solve(0, 7, 3, &result));
+    print(&result);
+
+    CHECK(!result.converged && !fit_set_tol(0, 1) && !fit_set_tol(0, NAN));
+    CHECK(fit_set_warm(0, false, 0) && fit_set_target(0, -1) && fit_set_tol(0, 0.01f));
+    CHECK(fit_solve(0, 7, 400, &result) && result.converged);
     print(&result);
     return 0;
 }

@@ -127,6 +127,7 @@ def test_c_driver_solves_against_the_verilated_core(folder, tmp_path):
             core.run(seed=3, iterations=20),
             core.run(seed=7, iterations=200, **changes),
             core.run(seed=7, iterations=3, warm=True, shift=1, **changes),
+            core.run(seed=7, iterations=400, tol=0.01, **changes | {"target": -1}),
         )
     due = [[*r.x, r.fun, r.nit, r.nfev, "target" in r.message] for r in results]
     found = [line.split() for line in run([program]).splitlines()]
@@ -138,6 +139,23 @@ def test_two_headers_compile_together_as_c_and_as_cpp(folder):
     (folder / "both.c").write_text('#include "fit.h"\n#include "probe.h"\n')
     run(["cc", "-std=c99", *STRICT, "-c", "both.c"], cwd=folder)
     run(["cc", "-x", "c++", *STRICT, "-c", "both.c"], cwd=folder)
+
+
+def test_the_driver_takes_only_whole_bounds_for_a_whole_number(tmp_path):
+    problem = spso.Problem(None, [(0, 4)] * 2, integrality=[False, True])
+    spso.Design(problem, method="pso", particles=2, clock=25).export(tmp_path, name="mixed")
+    (tmp_path / "user.c").write_text(
+        """#include "mixed.h"
+        static uint32_t core[256];
+        int main(void) {
+            const float lower[] = {0.5f, -1e20f}, whole[] = {2.5f, 3}, broken[] = {2.5f, 3.5f};
+            uintptr_t at = (uintptr_t)core;
+            return !mixed_set_bounds(at, lower, whole) || mixed_set_bounds(at, lower, broken);
+        }
+        """
+    )
+    run(["cc", "-std=c99", *STRICT, "user.c", "-o", "user"], cwd=tmp_path)
+    run([tmp_path / "user"])
 
 
 def test_odd_data_names_stay_identifiers(tmp_path):
