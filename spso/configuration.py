@@ -57,9 +57,8 @@ class Configuration:
         if not isinstance(self.method, Method):
             object.__setattr__(self, "method", Method.parse(str(self.method)))
         self._check_count("swarms", limits.SWARMS)
-        particles = (
-            _particles(self.problem, self.swarms) if self.particles is None else self.particles
-        )
+        particles: Any = self.particles
+        particles = _particles(self.problem, self.swarms) if particles is None else particles
         object.__setattr__(self, "particles", particles)
         self._check_count("particles", limits.PARTICLES)
         if self.parts != "auto":

@@ -23,7 +23,7 @@ def study():
         "bowl": spso.Problem(bowl, BOX),
         "hill": spso.Problem(lambda x: -bowl(x), BOX[:2], maximize=True),
         "flat": spso.Problem(lambda x: 0.0, BOX),
-        ODD_NAME: spso.Problem(bowl, BOX, constraints=lambda x: 6 - x[0]),
+        ODD_NAME: spso.Problem(bowl, BOX, constraints=lambda x: 1 + (x[0] - 3) ** 2),
     }
     methods = {"_brief": {"iterations": 2}, "long": {"iterations": 30}}
     return spso.study(problems, methods, trials=8, particles=12, jobs=1)
