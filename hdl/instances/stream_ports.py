@@ -7,11 +7,10 @@ from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from spso.hdl.buses.decoder import at_most
 from spso.hdl.instances.intake import Intake, packet_stream
 from spso.hdl.instances.walker import Walker
 from spso.hdl.primitives.delay import delayed
-from spso.hdl.primitives.logic import following, registered, select
+from spso.hdl.primitives.logic import at_most, following, registered, select
 from spso.hdl.primitives.ram import read_latency
 from spso.spec.packets import COUNT_BITS, Ending
 from spso.spec.registers import RegisterMap
