@@ -54,6 +54,7 @@ def test_a_model_in_the_loop_reaches_its_optimum(name):
     assert least - allowed <= found <= least + allowed
 
 
+@pytest.mark.slow
 def test_a_log_may_be_shorter_than_the_one_that_the_core_was_made_for():
     design = spso.Design(example("battery")["problem"], particles=4, iterations=2)
     shorter = jobs.battery(rows=900, seed=1)
