@@ -1,6 +1,7 @@
 """The port `board`, among made-up ports: pseudo-terminals, and names that are never opened."""
 
 import os
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -8,7 +9,8 @@ from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
 import spso
-from spso.boards import serial_transport
+from spso import ports
+from spso.boards import discovery, serial_transport
 from spso.boards.catalog import FT231X, FT2232, FT4232, Bridge
 from spso.hdl.top import Top
 from spso.sim.port import SimulatedBoard
@@ -24,7 +26,16 @@ def design():
 
 @pytest.fixture(scope="module")
 def loaded(design):
-    with SimulatedBoard(Top(design.machine, design.settings())) as board:
+    """Its time-outs count its own silence, so that a busy computer fails no test."""
+
+    def transport(path, rates):
+        clock = board.clock if path == board.path else time.monotonic
+        return serial_transport.SerialTransport(path, rates, clock)
+
+    top = Top(design.machine, design.settings())
+    with SimulatedBoard(top) as board, pytest.MonkeyPatch.context() as patch:
+        for module in discovery, ports:
+            patch.setattr(module, "SerialTransport", transport)
         yield board.path
 
 
@@ -42,9 +53,9 @@ def plug_in(monkeypatch):
     """Lists these ports, each a path, a bridge and a location. Returns those that get opened."""
     opened, plain_open = [], serial_transport._open
 
-    def plug_in(*ports):
-        listed = [ListPortInfo(path, skip_link_detection=True) for path, _, _ in ports]
-        for port, (_, bridge, location) in zip(listed, ports, strict=True):
+    def plug_in(*given):
+        listed = [ListPortInfo(path, skip_link_detection=True) for path, _, _ in given]
+        for port, (_, bridge, location) in zip(listed, given, strict=True):
             port.vid, port.pid, port.location = bridge.vendor, bridge.product, location
         monkeypatch.setattr(list_ports, "comports", lambda: listed)
         return opened
