@@ -53,6 +53,7 @@ _TRAIT_KEYS = {
     "keeps_bests": "keeps_bests",
     "synchronous": "synchronous",
     "uses_run_length": "uses_run_length",
+    "any_scale": "any_scale",
 }
 
 

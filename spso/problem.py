@@ -43,6 +43,7 @@ class Inputs(Settings):
     box: Doubles  # (variables, 2)
     arrays: Arrays
     check: bool
+    any_scale: bool  # the method's trait
 
 
 class Problem:
@@ -208,6 +209,7 @@ class Problem:
             box=box,
             arrays=arrays,
             check=self.check if check is None else _flag("check", check),
+            any_scale=search.traits.any_scale,
         )
 
     def with_run_data(self, inputs: Inputs, data: Mapping[str, Any]) -> Inputs:
@@ -223,7 +225,7 @@ class Problem:
             return None
         point = x.astype(float)
         comparison = self._comparison(inputs.box, inputs.arrays, inputs.data)
-        fault = comparison.fault_at(point)
+        fault = comparison.fault_at(point, inputs.any_scale)
         if fault or self._real is None:
             return fault
         return sampling.departure(*self._real, comparison.reference, point, inputs.arrays)

@@ -9,7 +9,14 @@ from spso.spec.methods.pso import FLIGHT
 from spso.spec.methods.traits import Peers, Traits
 
 _HALVES = {key: Coefficient(0.5, FLIGHT[key].byte) for key in ("phi1", "phi2")}
-HYBRID = Traits("hybrid", FLIGHT | _HALVES, revision=2, peers=Peers.RANDOM_PAIR, has_velocity=True)
+HYBRID = Traits(
+    "hybrid",
+    FLIGHT | _HALVES,
+    revision=2,
+    peers=Peers.RANDOM_PAIR,
+    has_velocity=True,
+    any_scale=True,
+)
 
 KIND = Bits("particle", 8, 5)  # an index into a mix's `kinds`
 REPEAT = Bits("particle", 13, 3)  # below REPEATS, the last kind that improved `p` is taken instead

@@ -60,6 +60,7 @@ class Traits:
     keeps_bests: bool = True  # without, `p` is always the latest `x`
     synchronous: bool = False  # no swarm moves on before all have finished the iteration
     uses_run_length: bool = False  # `iterations` changes every move, not only when the run ends
+    any_scale: bool = False  # it finds answers however small they are beside the bounds
 
     def __post_init__(self) -> None:
         for name in (self.name, *self.coefficients):

@@ -22,6 +22,8 @@ _NOISE = 3e-8
 _SLACK = 1e-5  # of a variable's size: by so much a point may lie outside a constraint
 _SAMPLES = 48
 _REACHES = np.array([1, -1, 16, -16, 256, -256])  # of the first probes, in tolerances
+_FINEST_MOVE = 2.0**-20  # of the box
+_MOSTLY = 0.9
 _FADED = 1e-7  # of a loss's range
 
 Outputs = Mapping[str, Doubles]
@@ -56,10 +58,11 @@ class Comparison:
         return inspection.hidden_gain(_GROSS) or inspection.lost_best()
 
     @np.errstate(all="ignore")
-    def fault_at(self, x: Doubles) -> str | None:
-        """Why a result is not to be trusted."""
+    def fault_at(self, x: Doubles, any_scale: bool) -> str | None:
+        """Why a result is not to be trusted. For a method of `any_scale`, no box is too wide."""
         inspection = _Inspection(self, x)
-        return inspection.wrong_value() or inspection.hidden_gain(OF_SPREAD)
+        fault = inspection.wrong_value() or inspection.hidden_gain(OF_SPREAD)
+        return fault if fault or any_scale else inspection.wide_box()
 
 
 class _Inspection:
@@ -151,6 +154,18 @@ class _Inspection:
             return None
         finding = f"the value is {self._sign * far.value:.12g} at {_shown(far.x)}, but not finite"
         return self._fault(finding, far.x)
+
+    def wide_box(self) -> str | None:
+        """The search has been lost in a box that overflows, and is too wide for its finest step."""
+        lost = np.isfinite(self._exact["value"]) & ~np.isfinite(self._rounded["value"])
+        if lost[self._samples].mean() < _MOSTLY:
+            return None
+        far = self._descents[1]
+        is_better = self._rounded["value"][0] - self._seen(far.x) > RELATIVE * abs(self._value)
+        if not is_better or (abs(far.x - self._x) > _FINEST_MOVE * self._width).any():
+            return None
+        finding = f"{_shown(far.x)} is better than x, but the bounds are too wide to find it"
+        return self._fault(f"{finding}: narrow them. Most of the box is lost", self._points[-1])
 
     def _has_faded(self) -> bool:
         """Whether it is a loss that has fallen to 0, and to next to nothing in float64."""

@@ -80,6 +80,14 @@ def test_a_jump_that_falls_on_the_other_side_in_float64():
     assert result.success == (cliff(result.x.astype(float)) < 0)
 
 
+@pytest.mark.parametrize("method", ["hybrid", "pso", "sp1", "sp3", "salp"])
+def test_a_search_that_is_lost_in_a_box_that_overflows(method):
+    bounds = [(-1e30, 1e30)] * 3
+    result = spso.minimize(lambda x: np.sum((x - 3) ** 2), bounds, x0=[1, 1, 1], method=method)
+    assert result.success == np.allclose(result.x, 3, 1e-2)
+    assert result.success or "too wide" in result.message
+
+
 def test_bounds_that_hold_no_float32():
     with pytest.raises(spso.Error, match="steps of 128"):
         spso.Problem(np.sum, [(1.7e9 + 10, 1.7e9 + 100)])
