@@ -7,8 +7,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-NAMES = "add", "subtract", "multiply", "divide", "negative", "absolute", "minimum", "maximum"
-NAMES += "less", "less_equal", "equal", "logical_and", "logical_or", "logical_not", "where", "carry"
+from spso.golden.opcodes import NAMES
+
 _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _NEGATIVE, _ABSOLUTE, _MINIMUM, _MAXIMUM = range(8)
 _LESS, _LESS_EQUAL, _EQUAL, _AND, _OR, _NOT, _WHERE = range(8, 15)
 

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spso.golden.opcodes import NAMES
+
 Array = NDArray[Any]
 
 
@@ -48,18 +50,18 @@ class Recurrence:
         names: Mapping[int, str] | None = None,
     ) -> None:
         self._reads, self._functions, self._trips = reads, functions, trips
-        self._names = names and {p: names[p] if p in functions else "carry" for p in reads}
+        named = {p: names[p] if p in functions else "carry" for p in reads} if names else {}
+        self._names = named if set(named.values()) <= set(NAMES) else {}
         self.inputs = tuple({o for operands in reads.values() for o in operands} - reads.keys())
 
     def __call__(self, *inputs: Array) -> dict[int, Array]:
         points = max(np.shape(value)[-1] if np.ndim(value) else 1 for value in inputs)
         given = dict(zip(self.inputs, inputs, strict=True))
-        Recurrence.steps_before_compiling -= self._trips * len(self._reads)
+        Recurrence.steps_before_compiling -= self._trips * len(self._names)
         if self._names and Recurrence.steps_before_compiling < 0:
             from spso.golden import compiled
 
-            if set(self._names.values()) <= set(compiled.NAMES):
-                return compiled.run(self._reads, self._names, given, (self._trips, points))
+            return compiled.run(self._reads, self._names, given, (self._trips, points))
         # The elements of every value so far. Those of a carried one are always a trip ahead.
         series: dict[int, Any] = {place: [] for place in self._reads}
         for place, value in given.items():

@@ -46,7 +46,7 @@ def descend(function: Function, start: Point, box: Doubles, step: Doubles, round
         probes = np.clip(along_axes(x, axes, np.hstack([sizes, -sizes])), *box.T)
         stencil = _stencil(x, axes, step)
         values, violations = function(np.vstack([stencil, *probes]))
-        allowed = _allowed(values, violations)[len(stencil) :].reshape(probes.shape[:2])
+        allowed = allowed_values(values, violations)[len(stencil) :].reshape(probes.shape[:2])
 
         # The best move of each axis, alone and all together.
         alone = probes[np.arange(len(axes)), allowed.argmin(axis=1)]
@@ -57,14 +57,15 @@ def descend(function: Function, start: Point, box: Doubles, step: Doubles, round
         if (violations > 0).any():
             tried = np.clip(_projected(function, tried, violations, axes, step), *box.T)
             values, violations = function(tried)
-        found = np.concatenate([allowed.min(axis=1), _allowed(values, violations)])
+        found = np.concatenate([allowed.min(axis=1), allowed_values(values, violations)])
         if not found.min() < best.value:
             break
         best = Point(np.vstack([alone, tried])[found.argmin()], found.min())
     return best
 
 
-def _allowed(values: Doubles, violations: Doubles) -> Doubles:
+def allowed_values(values: Doubles, violations: Doubles) -> Doubles:
+    """The values, with infinity for each point that is invalid or infeasible."""
     return np.where(np.isfinite(values) & (violations <= 0), values, np.inf)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from spso.bounds import nearest_whole
 from spso.precision.cause import cause
-from spso.precision.descent import Point, along_axes, axes_to_move, descend
+from spso.precision.descent import Point, allowed_values, along_axes, axes_to_move, descend
 from spso.program.reference import Reference
 from spso.program.steps import Doubles
 
@@ -231,9 +231,7 @@ class _Inspection:
 
 
 def _allowed(outputs: Outputs, slack: float = 0) -> Doubles:
-    """The values, with infinity for each point that is invalid or infeasible."""
-    is_allowed = np.isfinite(outputs["value"]) & (outputs.get("violation", 0) <= slack)
-    return np.where(is_allowed, outputs["value"], np.inf)
+    return allowed_values(outputs["value"], outputs.get("violation", np.zeros(1)) - slack)
 
 
 def _shown(x: Doubles) -> str:

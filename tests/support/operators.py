@@ -96,10 +96,7 @@ def simulate(operator, *operands):
             results.append(ctx.get(operator.result))
             await ctx.tick()
 
-    m = Module()
-    m.domains.sync = ClockDomain()
-    m.submodules.operator = operator
-    simulator = Simulator(m)
+    simulator = Simulator(clocked(operator))
     simulator.add_clock(1e-6)
     simulator.add_testbench(bench)
     simulator.run()
@@ -173,3 +170,10 @@ def assert_same_bits(actual, expected, *operands):
 
 def _values(operator, words):
     return to_floats(words) if operator.op.result is Kind.FLOAT else np.array(words, bool)
+
+
+def clocked(component):
+    m = Module()
+    m.domains.sync = ClockDomain()
+    m.submodules.component = component
+    return m

@@ -2,14 +2,13 @@ import random
 
 import numpy as np
 import pytest
-from amaranth import ClockDomain, Module
 from amaranth.sim import Simulator
 
 from spso.hdl.arithmetic.convert import Fixed, IntegerAdapter, float_to_integer, integer_to_float
 from spso.spec.binary32 import to_floats, to_words
 from spso.spec.machine import Depth
 from spso.support.errors import Error
-from tests.support.operators import EDGES, Bank, assert_same_bits, hard_fractions, patterns
+from tests.support.operators import EDGES, Bank, assert_same_bits, clocked, hard_fractions, patterns
 
 FORMATS = [
     (Fixed(32), Depth.DEEP),
@@ -111,13 +110,6 @@ def test_the_adapter_loses_nothing_under_stalls(fixed, stall):
     simulator.add_testbench(source(dut.outside.values, integers.tolist()))
     simulator.add_testbench(sink(dut.core.values, to_words(returned).tolist()))
     simulator.run()
-
-
-def clocked(component):
-    m = Module()
-    m.domains.sync = ClockDomain()
-    m.submodules.component = component
-    return m
 
 
 @pytest.mark.parametrize("arguments", [(0,), (33,), (8, True, -1), (8, True, 65)])

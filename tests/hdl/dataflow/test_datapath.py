@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from amaranth import ClockDomain, Module
 from amaranth.sim import Simulator
 
 from spso.golden.evaluate import evaluate
@@ -10,6 +9,7 @@ from spso.spec.binary32 import to_floats, to_word, to_words
 from spso.spec.graph import Apply, Constant, Graph, GraphBuilder, Input, Reduce, kind
 from spso.spec.machine import Depth
 from spso.spec.operations import Kind, Op
+from tests.support.operators import clocked
 
 POWERS = frozenset(to_word(value) for value in (2, 1, 0.5, -0.25))
 OPS = [Op.ADD, Op.SUBTRACT, Op.MULTIPLY] * 3
@@ -73,10 +73,7 @@ def check(graph, depth, interval):
                 seen[name].append(ctx.get(port))
             await ctx.tick()
 
-    m = Module()
-    m.domains.sync = ClockDomain()
-    m.submodules.datapath = datapath
-    simulator = Simulator(m)
+    simulator = Simulator(clocked(datapath))
     simulator.add_clock(1e-6)
     simulator.add_testbench(bench)
     simulator.run()
