@@ -13,7 +13,7 @@ class Chip:
     period: int  # cycles of an iteration, as simulated
 
     @classmethod
-    def measure(cls, design: spso.Design) -> "Chip":
+    def measure(cls, design: spso.Design) -> Chip:
         """Checks it on every cycle under Verilator, and builds it."""
         two, three = (design.simulate(simulator="verilator", iterations=n) for n in (2, 3))
         with TemporaryDirectory() as folder:

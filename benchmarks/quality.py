@@ -119,7 +119,7 @@ def cma_peer(function: Function, seed: int) -> np.ndarray:
 
 
 def one_by_one(peer: Callable[[Function, int], np.ndarray]) -> Callable[..., Points]:
-    return lambda functions, seeds: list(map(peer, functions, seeds))
+    return lambda functions, seeds: list(map(peer, functions, seeds, strict=True))
 
 
 PEERS = {

@@ -79,7 +79,7 @@ class Host:
         with self._stopping_on_failure():
             return self._finish(self._exchange(self._awaited()))
 
-    def stream(self, instances: Iterable[Settings], warm: bool) -> Generator[Best, None, None]:
+    def stream(self, instances: Iterable[Settings], warm: bool) -> Generator[Best]:
         """The result of each, in order. They differ only in their data.
 
         Cold ones leave no swarm for a warm start. Without a queue, each takes its own exchange.
@@ -321,7 +321,7 @@ def value_at(objective: Objective, point: Floats) -> float:
     value = objective(point)
     try:
         return float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise Error(f"the objective must return one number, not {value!r}") from None
 
 

@@ -71,7 +71,7 @@ class Recurrence:
             operands = [series[operand] for operand in self._reads[place]]
             if function is look_up:
                 operands[0] = [given[self._reads[place][0]]] * self._trips
-            tasks.append(map(series[place].append, map(function, *operands)))
+            tasks.append(map(series[place].append, map(function, *operands, strict=False)))
         for place in self._reads.keys() - self._functions.keys():
             initial, _ = self._reads[place]
             series[place].append(np.broadcast_to(given[initial], points))

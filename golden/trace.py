@@ -40,7 +40,7 @@ class Trace:
     settings: dict[str, Any]
 
     @classmethod
-    def of(cls, frames: Sequence[Frame], search: Search, settings: Settings) -> "Trace":
+    def of(cls, frames: Sequence[Frame], search: Search, settings: Settings) -> Trace:
         described = {
             "method": search.method.name,
             "coefficients": {key: str(value) for key, value in search.method.coefficients},
@@ -66,7 +66,7 @@ class Trace:
             np.savez(file, version=FORMAT_VERSION, settings=json.dumps(self.settings), **arrays)
 
     @classmethod
-    def load(cls, path: StrPath) -> "Trace":
+    def load(cls, path: StrPath) -> Trace:
         with opened_archive(path, "a trace that spso wrote") as archive:
             if (version := int(archive["version"])) > FORMAT_VERSION:
                 raise Error(f"{path} is a trace of format {version}: upgrade spso to read it")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 from spso.spec import limits
 from spso.spec.binary32 import Floats
@@ -13,7 +13,6 @@ from spso.spec.methods import Method
 from spso.spec.methods.traits import Traits
 
 EvaluatorName = Literal["pipeline", "compact", "external"]
-Number = TypeVar("Number", float, Floats)
 
 
 # By the most variables that each serves. A swarm must span the variables with room to spare, or it
@@ -75,7 +74,7 @@ class Search:
         """Of all swarms in an average iteration."""
         return self.swarms * self.traits.mean_evaluations(self.particles)
 
-    def minimised(self, value: Number) -> Number:
+    def minimised[Number: (float, Floats)](self, value: Number) -> Number:
         """From the user's sense to the one that is minimised, or back."""
         return -value if self.maximize else value
 
@@ -130,12 +129,12 @@ class Machine:
         # Every part must find its particle's peers in a different part.
         return [n for n in usable if particles % n == 0 or not self.search.traits.peers]
 
-    def with_larger_groups(self) -> list["Machine"]:
+    def with_larger_groups(self) -> list[Machine]:
         """A machine on which swarms overlap, if here each has a group that idles as it drains."""
         wider = replace(self, least_group_size=self.group_size + 1)
         return [wider] if self.rounds == 1 < self.search.swarms and wider._group_sizes else []
 
-    def without_evaluator(self) -> "Machine":
+    def without_evaluator(self) -> Machine:
         """With defaults in the fields that no particle part and no detection logic depends on."""
         neutral = {"rounds_per_batch": 1, "loop_copies": 0, "loop_fold": 1, "dsps_saved": 0}
         return replace(self, evaluator="pipeline", instances=1, streams=False, **neutral)

@@ -43,7 +43,7 @@ class QueueShape(NamedTuple):
     ring_words: int  # likewise
 
     @classmethod
-    def of(cls, machine: Machine, hosted: bool) -> "QueueShape":
+    def of(cls, machine: Machine, hosted: bool) -> QueueShape:
         """With room for the engines to run ahead of a slow instance, and of a slow host."""
         search = machine.search
         head = 1 + 2 * search.traits.probes.by_coin

@@ -41,7 +41,7 @@ class Quadratics:
     concave: bool
 
     @classmethod
-    def fit(cls, function: Callable[[Reals], Reals], rows: int) -> "Quadratics":
+    def fit(cls, function: Callable[[Reals], Reals], rows: int) -> Quadratics:
         """Interpolate `function(row + offset / 2**OFFSET_BITS)` at each row's Chebyshev nodes."""
         node = np.sqrt(3.0) / 2  # in half rows
         middles = np.arange(rows) + 0.5

@@ -21,7 +21,7 @@ class Best(NamedTuple):
     converged: bool = False  # `tol` ended the run
 
     @classmethod
-    def none(cls, variables: int) -> "Best":
+    def none(cls, variables: int) -> Best:
         """Before any iteration."""
         return cls(np.full(variables, np.nan, np.float32), np.nan, np.nan, 0, 0, False, False)
 

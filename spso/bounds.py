@@ -24,7 +24,7 @@ def numbers(value: Any, what: str) -> NDArray[np.float64]:
         array = np.array(value)
         if array.dtype.kind in "biufO":
             return array.astype(np.float64)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     raise Error(f"{what} must be real numbers, in rows of equal length")
 

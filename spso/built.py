@@ -33,7 +33,7 @@ class BuiltDesign(Design):
     asked: Design = dataclasses.field(repr=False)  # its clock may be open
 
     @classmethod
-    def read(cls, folder: Path) -> "BuiltDesign":
+    def read(cls, folder: Path) -> BuiltDesign:
         bitstream, machine, keywords = manifest.read(folder)
         with manifest.blaming(folder):
             asked = Design(**keywords)
@@ -46,7 +46,7 @@ class BuiltDesign(Design):
         return self.built
 
     @cached_property
-    def choice(self) -> "Choice":
+    def choice(self) -> Choice:
         from spso.planning import Choice
 
         return Choice(self.machine, self.settings(), catalog.board(self.board))

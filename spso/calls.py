@@ -2,16 +2,11 @@
 
 import difflib
 import functools
-import inspect
 from collections.abc import Callable, Collection, Iterable
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate
 
 from spso.support.errors import Error
-
-_P = ParamSpec("_P")
-_O = TypeVar("_O")
-_S = TypeVar("_S")
-_T = TypeVar("_T")
+from spso.support.signatures import signature_of
 
 _FROM_OTHER_LIBRARIES = {
     "maxiter": "iterations",
@@ -32,18 +27,18 @@ def check_options(owner: str, given: Iterable[str], known: Collection[str]) -> N
             raise Error(f"{owner} has no option {name!r}; {hint}")
 
 
-def checked(owner: str) -> Callable[[Callable[_P, _T]], Callable[_P, _T]]:
+def checked[**P, T](owner: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
     """Makes a call that does not fit the signature an `Error`, which shows the signature."""
 
-    def decorate(function: Callable[_P, _T]) -> Callable[_P, _T]:
-        signature = inspect.signature(function)
+    def decorate(function: Callable[P, T]) -> Callable[P, T]:
+        signature = signature_of(function)
         parameters = [each for each in signature.parameters.values() if each.name != "self"]
         names = [each.name for each in parameters]
         ordered = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
         takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters)
 
         @functools.wraps(function, updated=())
-        def call(*values: _P.args, **keywords: _P.kwargs) -> _T:
+        def call(*values: P.args, **keywords: P.kwargs) -> T:
             if not takes_any:
                 check_options(owner, keywords, names)
             try:
@@ -58,19 +53,19 @@ def checked(owner: str) -> Callable[[Callable[_P, _T]], Callable[_P, _T]]:
     return decorate
 
 
-def takes(
-    options: Callable[_P, _O], owner: str
-) -> Callable[[Callable[[_S, _O], _T]], Callable[Concatenate[_S, _P], _T]]:
+def takes[**P, Options, S, T](
+    options: Callable[P, Options], owner: str
+) -> Callable[[Callable[[S, Options], T]], Callable[Concatenate[S, P], T]]:
     """Gives a method the parameters of the dataclass `options`, and hands it an instance."""
     collect = checked(owner)(options)
 
-    def decorate(method: Callable[[_S, _O], _T]) -> Callable[Concatenate[_S, _P], _T]:
+    def decorate(method: Callable[[S, Options], T]) -> Callable[Concatenate[S, P], T]:
         @functools.wraps(method)
-        def call(self: _S, /, *values: _P.args, **keywords: _P.kwargs) -> _T:
+        def call(self: S, /, *values: P.args, **keywords: P.kwargs) -> T:
             return method(self, collect(*values, **keywords))
 
-        signature = inspect.signature(method)
-        parameters = signature.parameters["self"], *inspect.signature(options).parameters.values()
+        signature = signature_of(method)
+        parameters = signature.parameters["self"], *signature_of(options).parameters.values()
         vars(call)["__signature__"] = signature.replace(parameters=parameters)  # for `help`
         return call
 

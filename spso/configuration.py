@@ -138,7 +138,7 @@ class Configuration:
         )
 
     @cached_property
-    def choice(self) -> "Choice":
+    def choice(self) -> Choice:
         from spso.planning import choose
 
         most = limits.PARTS if self.parts == "auto" else self.parts

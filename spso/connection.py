@@ -109,7 +109,7 @@ class Connection:
         """As `Design.run_many`. With `warm`, each instance goes on from the one before."""
         warm = bool(self._design.warm if options.warm is None else options.warm)
 
-        def stream(instances: Iterable[Settings]) -> Generator[Best, None, None]:
+        def stream(instances: Iterable[Settings]) -> Generator[Best]:
             twin = self._twin if warm else GoldenHost(self._design.search)
             self._run = self._twin = None
             if not (self._is_compared and twin):

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +32,7 @@ class Design(Configuration):
     board and clock decide only its cost and speed.
     """
 
-    def replace(self, **changes: Any) -> "Design":
+    def replace(self, **changes: Any) -> Design:
         """A design that differs in these fields."""
         check_options("a Design", changes, [field.name for field in dataclasses.fields(self)])
         if isinstance(changes.get("method"), str):
@@ -77,6 +78,11 @@ class Design(Configuration):
         Unless the design or the call gives `iterations`, it checks a few. A mismatch is raised as
         a `MismatchError`.
         """
+        if not find_spec("cocotb"):
+            raise Error(
+                "checking every cycle needs cocotb, which has no build for Python 3.15 yet; use "
+                "Python 3.14, or compare only the result, with `spso run --on verilator`"
+            )
         from spso.simulating import simulate
 
         _refuse_warm(options)
@@ -86,7 +92,7 @@ class Design(Configuration):
         return simulate(self.choice, run, options.simulator, options.waves)
 
     @checked("a core")
-    def core(self, *, streams: bool = False) -> "Core":
+    def core(self, *, streams: bool = False) -> Core:
         """The optimizer as an Amaranth component. `streams` is as for `export`."""
         from spso.hdl.core import Core
 

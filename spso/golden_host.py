@@ -50,7 +50,7 @@ class GoldenHost:
             self.stop()
         return self._best
 
-    def stream(self, instances: Iterable[Settings], warm: bool) -> Generator[Best, None, None]:
+    def stream(self, instances: Iterable[Settings], warm: bool) -> Generator[Best]:
         """Cold instances go in step. As on a core, they leave no swarm for a warm start."""
         if warm:
             yield from map(self.solve, instances)

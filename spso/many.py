@@ -17,7 +17,7 @@ from spso.support.errors import Error
 from spso.support.progress import task
 
 # Gives a best for each of the settings, in order. It may take some ahead.
-Stream = Callable[[Iterable[Settings]], Generator[Best, None, None]]
+Stream = Callable[[Iterable[Settings]], Generator[Best]]
 
 
 def run_many(design: Configuration, options: ManyOptions, stream: Stream) -> Iterator[Result]:

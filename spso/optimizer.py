@@ -1,6 +1,5 @@
 """The golden model at the desk: `minimize`, and ask and tell for any objective at all."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import fields, replace
 from typing import Any
@@ -21,10 +20,11 @@ from spso.spec.binary32 import Floats
 from spso.spec.solver import Frame
 from spso.support.errors import Error
 from spso.support.files import StrPath
+from spso.support.signatures import signature_of
 from spso.tracing.function import SHARE_OF_TOL
 
-_OF_PROBLEM = list(inspect.signature(Problem).parameters)
-_OF_DESIGN = list(inspect.signature(Design).parameters)
+_OF_PROBLEM = list(signature_of(Problem).parameters)
+_OF_DESIGN = list(signature_of(Design).parameters)
 _OF_RUN = [each.name for each in fields(RunOptions) if each.name not in _OF_PROBLEM + _OF_DESIGN]
 _KEYWORDS = _OF_PROBLEM[2:], _OF_DESIGN[1:], _OF_RUN  # without fun, bounds and problem
 

@@ -149,7 +149,7 @@ def choose(
     return choice
 
 
-def _busiest(planner: "_Planner", fitting: Callable[[int], Choice | None]) -> Choice | None:
+def _busiest(planner: _Planner, fitting: Callable[[int], Choice | None]) -> Choice | None:
     """Of the best machine for each number of instances, the first with the most iterations a clock.
 
     Each that is planned is then repeated as often as it fits, which skips many numbers. Very small

@@ -131,7 +131,7 @@ class Problem:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_real": None}
 
-    def __copy__(self) -> "Problem":
+    def __copy__(self) -> Problem:
         new = object.__new__(type(self))
         vars(new).update(vars(self))
         return new
@@ -145,7 +145,7 @@ class Problem:
         shapes = "".join(f", {table.name}{list(table.values.shape) or ''}" for table in self.tables)
         return f"<Problem of x[{self.variables}]{shapes}>"
 
-    def with_data(self, data: Mapping[str, Any]) -> "Problem":
+    def with_data(self, data: Mapping[str, Any]) -> Problem:
         """The same problem, with these as its own values."""
         arrays, new = run_arrays(self.tables, data), copy.copy(self)
         new.tables = [replace(table, values=arrays[table.name]) for table in self.tables]

@@ -31,14 +31,14 @@ class Info:
     fits: bool
 
     @classmethod
-    def of(cls, choice: "Choice", clock_mhz: float | None) -> "Info":
+    def of(cls, choice: Choice, clock_mhz: float | None) -> Info:
         """Estimates. The cycles are exact."""
         size = {name: round(amount) for name, amount in vars(choice.size).items()}
         speed = _speed(choice, clock_mhz or choice.board.clock_mhz, choice.period)
         return cls(**speed, **size, fits=choice.load <= 1)
 
 
-def _speed(choice: "Choice", clock_mhz: float, cycles_per_iteration: int) -> dict[str, Any]:
+def _speed(choice: Choice, clock_mhz: float, cycles_per_iteration: int) -> dict[str, Any]:
     machine = choice.machine
     iterations_per_second = machine.instances * clock_mhz * 1e6 / cycles_per_iteration
     return {
@@ -61,7 +61,7 @@ class Build(Info):
     fmax_mhz: float
 
     @classmethod
-    def measured(cls, choice: "Choice", figures: Mapping[str, Any]) -> "Build":
+    def measured(cls, choice: Choice, figures: Mapping[str, Any]) -> Build:
         """From the tools' figures. If the cycles are among them, nothing has to be planned."""
         cycles = figures.get("cycles_per_iteration") or choice.period
         known = {**figures, **_speed(choice, figures["clock_mhz"], cycles), "fits": True}

@@ -1,11 +1,10 @@
 """A run on any back end, and its result."""
 
-import inspect
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from spso.spec.solver import Best, Frame, Solver
 from spso.support.errors import Error
 from spso.support.files import StrPath
 from spso.support.progress import task
+from spso.support.signatures import signature_of
 
 TRACE_LIMIT = 2**28  # coordinates; each takes 12 bytes
 
@@ -39,7 +39,7 @@ class Result:
     trace: Trace | None = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, best: Best, history: History = (), trace: Trace | None = None) -> "Result":
+    def of(cls, best: Best, history: History = (), trace: Trace | None = None) -> Result:
         """As the back end tells it. What a caller gets in the end comes from `Run.result`."""
         valid = math.isfinite(best.value) and not math.isnan(best.violation)
         if not valid:
@@ -91,7 +91,6 @@ class Result:
 
 
 Callback = Callable[[Result], object]
-_R = TypeVar("_R", bound=Result)
 
 
 class Interrupted(KeyboardInterrupt):
@@ -135,7 +134,7 @@ class Run:
         fault = result.success and self.problem and self.problem.fault(best.x, self.settings)
         return replace(result, success=False, message=fault) if fault else result
 
-    def saved(self, result: _R) -> _R:
+    def saved[R: Result](self, result: R) -> R:
         """`result`, once its trace is in the file that was asked for."""
         if result.trace and not isinstance(self.trace, bool | None):
             try:
@@ -180,7 +179,7 @@ class Run:
 def _check_callback(callback: Callback) -> None:
     try:
         with suppress(ValueError):  # some built-in functions have no signature
-            inspect.signature(callback).bind(None)
+            signature_of(callback).bind(None)
     except TypeError:
         form = "a function of one argument, the result so far"
         raise Error(f"callback must be {form}, not {callback!r}") from None

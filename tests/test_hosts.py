@@ -62,6 +62,12 @@ def test_windows_is_told_to_simulate_in_wsl(words):
     assert "use spso in WSL" in on_windows(*words.split(), "paper", "--parts", 1, status=2)
 
 
+def test_a_python_without_cocotb_is_told_what_to_do(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cocotb", None)
+    with pytest.raises(spso.Error, match=r"needs cocotb.*3\.14"):
+        spso.load("paper").simulate()
+
+
 @pytest.fixture
 def arm(monkeypatch):
     """Without an Icarus of its own. Any Verilator is still found."""

@@ -17,7 +17,7 @@ class Input(NamedTuple):
     wire: Wire
     inverted: bool = False
 
-    def inverted_if(self, condition: bool) -> "Input":
+    def inverted_if(self, condition: bool) -> Input:
         return Input(self.wire, self.inverted != condition)
 
 

@@ -18,7 +18,7 @@ class Packed:
     module: dict[str, Any]
 
     @classmethod
-    def read(cls, path: Path) -> "Packed":
+    def read(cls, path: Path) -> Packed:
         return cls(json.loads(path.read_bytes())["modules"]["top"])
 
     @property

@@ -20,7 +20,7 @@ class Factor:
     may_be_zero: bool = True
 
     @staticmethod
-    def of(choices: frozenset[int] | None) -> "Factor":
+    def of(choices: frozenset[int] | None) -> Factor:
         if not choices:
             return Factor()
         ones = reduce(and_, choices)

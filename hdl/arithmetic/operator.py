@@ -69,7 +69,7 @@ class Stages:
     def within(self, least: Depth, most: Depth = Depth.DEEPEST) -> bool:
         return least <= self.depth <= most
 
-    def scope(self, **values: Any) -> "Stages":
+    def scope(self, **values: Any) -> Stages:
         """Fresh names on the same pipeline, for a part of a circuit that has cuts of its own."""
         inner = Stages(self._pipeline)
         for name, value in values.items():

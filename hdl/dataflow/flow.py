@@ -26,10 +26,10 @@ class Use(NamedTuple):
     absolute: bool = False
     negative: bool = False
 
-    def later(self, cycles: int) -> "Use":
+    def later(self, cycles: int) -> Use:
         return self._replace(lag=self.lag + cycles)
 
-    def negated(self) -> "Use":
+    def negated(self) -> Use:
         return self._replace(negative=not self.negative)
 
 
@@ -87,7 +87,7 @@ class Operation(Step):
     ports: tuple[Selection, ...]
 
     @staticmethod
-    def of(op: Op | FloatTable, ports: tuple[Selection, ...]) -> "Operation":
+    def of(op: Op | FloatTable, ports: tuple[Selection, ...]) -> Operation:
         uses = tuple(use for port in ports for value, when in port for use in (value, *when))
         return Operation(op=op, ports=ports, operands=uses, width=op.result.value)
 

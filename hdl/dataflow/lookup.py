@@ -34,7 +34,7 @@ class FloatTable:
     result = Kind.FLOAT
 
     @staticmethod
-    def of(graph: Graph, index: int) -> "FloatTable":
+    def of(graph: Graph, index: int) -> FloatTable:
         node = graph.nodes[index]
         return FloatTable(index, graph.capacity(node.extent or 1), isinstance(node, Constant))
 

@@ -30,7 +30,7 @@ class Need(NamedTuple):
     square: bool
     dsps_saved: int
 
-    def joined(self, other: "Need") -> "Need":
+    def joined(self, other: Need) -> Need:
         choices = tuple(a and b and a | b for a, b in zip(self.choices, other.choices, strict=True))
         return self._replace(choices=choices, square=self.square and other.square)
 
@@ -76,7 +76,7 @@ class Unit:
             total += bits * (multiplexer_luts(len(sources)) + self.staged)
         return total + _SHARE_WAITING * op.result.value * len(self.steps)
 
-    def joined(self, other: "Unit") -> "Unit":
+    def joined(self, other: Unit) -> Unit:
         sources = tuple(a | b for a, b in zip(self.sources, other.sources, strict=True))
         return Unit(self.need.joined(other.need), self.steps + other.steps, sources)
 

@@ -60,7 +60,8 @@ class Collector(wiring.Component):
         chosen, place = Signal.like(self.occupied), Signal(range(shape.result_words))
 
         def of_chosen(values: list[Value]) -> Value:
-            return registered(m, reduce(or_, map(Mux, chosen, values, [0] * len(values))))
+            masked = (Mux(*pair, 0) for pair in zip(chosen, values, strict=True))
+            return registered(m, reduce(or_, masked))
 
         fetch = 1 + read_latency(self._machine.depth)
         arriving = delayed(m, place, fetch)

@@ -1,7 +1,7 @@
 """What the three units say to one another. Each channel is a `valid` pulse with a payload."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Protocol, TypeVar
+from typing import Annotated, Any, Protocol
 
 from amaranth import Signal
 from amaranth.lib import stream
@@ -10,8 +10,6 @@ from spso.hdl.primitives.payload import Payload
 from spso.hdl.primitives.ports import Port
 from spso.spec.machine import Machine
 from spso.spec.warm import AGE_BITS
-
-Carried = TypeVar("Carried", covariant=True)
 
 Flag = Annotated[Signal, 1]
 Word = Annotated[Signal, 32]
@@ -24,7 +22,7 @@ Slot = Annotated[Signal, lambda machine: range(machine.slots)]  # round * slots_
 Address = Annotated[Signal, lambda machine: range(machine.search.variables * machine.slots)]
 
 
-class Channel(Port, Protocol[Carried]):
+class Channel[Carried](Port, Protocol):
     valid: Signal
 
     @property

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from amaranth import Module
@@ -10,12 +10,10 @@ from amaranth.lib import wiring
 
 from spso.hdl.primitives.size import Size
 
-Timing = TypeVar("Timing")
-
 _sizes: WeakKeyDictionary[Module, list[Callable[[], Size]]] = WeakKeyDictionary()
 
 
-class TimedComponent(wiring.Component, Generic[Timing]):
+class TimedComponent[Timing](wiring.Component):
     """A component whose timing is whatever its `build` finds it to be."""
 
     @abstractmethod

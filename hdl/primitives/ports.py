@@ -3,7 +3,7 @@
 Each has a function for its signature, and a class that names its members for the type checker.
 """
 
-from typing import Annotated, Any, Protocol, TypeVar
+from typing import Annotated, Any, Protocol
 
 from amaranth import Signal
 from amaranth.lib import data, stream, wiring
@@ -16,8 +16,6 @@ from spso.spec.registers import RegisterMap
 
 TRACE_FIELDS = ("x", "v", "p", "g", "f")
 RESULT_WORDS = 2  # after `x`: the value in the user's sense, and the violation
-
-Addressed = TypeVar("Addressed", covariant=True)
 
 
 class Port(Protocol):
@@ -36,7 +34,7 @@ def write_port(words: int, tables: int = 1) -> wiring.Signature:
     return wiring.Signature({"en": Out(tables), "addr": Out(range(words)), "data": Out(32)})
 
 
-class ReadPort(Port, Protocol[Addressed]):
+class ReadPort[Addressed](Port, Protocol):
     """Pulse `en` and hold `addr`; some clocks later `valid` pulses with `data`."""
 
     en: Signal

@@ -12,7 +12,7 @@ class Size:
     dsps: float = 0
     brams: float = 0
 
-    def __add__(self, other: "Size") -> "Size":
+    def __add__(self, other: Size) -> Size:
         return Size(
             self.luts + other.luts,
             self.ffs + other.ffs,
@@ -20,5 +20,5 @@ class Size:
             self.brams + other.brams,
         )
 
-    def __mul__(self, count: float) -> "Size":
+    def __mul__(self, count: float) -> Size:
         return Size(self.luts * count, self.ffs * count, self.dsps * count, self.brams * count)

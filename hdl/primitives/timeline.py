@@ -27,11 +27,11 @@ class Timed:
     cycle: int
     pulse: bool = False
 
-    def map(self, logic: Callable[[Any], Any]) -> "Timed":
+    def map(self, logic: Callable[[Any], Any]) -> Timed:
         """`logic` of the value, on the same cycle."""
         return Timed(logic(self.value), self.cycle)
 
-    def registered(self, m: Module, clocks: int = 1, *, en: Any = 1, keep: bool = False) -> "Timed":
+    def registered(self, m: Module, clocks: int = 1, *, en: Any = 1, keep: bool = False) -> Timed:
         """The value after 0 or 1 clocks."""
         if self.pulse:
             return Timed(delayed(m, self.value, clocks, reset=True), self.cycle + clocks, True)

@@ -20,7 +20,7 @@ class FactorTable(NamedTuple):
     words: list[list[int]]
 
     @classmethod
-    def of(cls, method: Method, coefficient: str, *roles: ArrayLike) -> "FactorTable":
+    def of(cls, method: Method, coefficient: str, *roles: ArrayLike) -> FactorTable:
         """A role has one number, or one for each of the coefficient's values: by default those."""
         values = method.table(coefficient)
         rows = (np.broadcast_to(row, values.shape) for row in roles or [values])

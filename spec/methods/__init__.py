@@ -37,7 +37,7 @@ class Method:
     model: type | None = field(repr=False)
     hardware: type | None = field(repr=False)
 
-    def __init__(self, name: "str | Method", **changes: float | Sequence[float] | Uniform) -> None:
+    def __init__(self, name: str | Method, **changes: float | Sequence[float] | Uniform) -> None:
         if isinstance(name, Method):
             vars(self).update(vars(name))
         elif isinstance(name, str) and name.lower() in BUILT_IN:
@@ -67,7 +67,7 @@ class Method:
         return method
 
     @classmethod
-    def parse(cls, text: str, own: "Method | None" = None) -> Self:
+    def parse(cls, text: str, own: Method | None = None) -> Self:
         """Reads the command line's form: `sp1:a=0.25,phi1=2,1,0.5,c=0.01..0.5`.
 
         It may also name `own`, which stands for that method with its default coefficients.

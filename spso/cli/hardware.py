@@ -88,14 +88,14 @@ def build(output: Output, out: Path | None, flash: bool, **flags: Any) -> None:
     output.line("bitstream", f"{built.bitstream}{', loaded onto the board' * flash}")
 
 
-def _described(output: Output, flags: dict[str, Any]) -> "spso.Design":
+def _described(output: Output, flags: dict[str, Any]) -> spso.Design:
     design = design_of(output, flags)
     output.search(flags["problem"], design, design.settings())
     output.machine(design)
     return design
 
 
-def _show_figures(output: Output, design: "spso.Design", figures: "spso.Info") -> None:
+def _show_figures(output: Output, design: spso.Design, figures: spso.Info) -> None:
     output.facts |= vars(figures)
     if isinstance(figures, spso.Build):
         clock, size = f"met after place-and-route (up to {figures.fmax_mhz:.1f})", "size"
@@ -113,12 +113,12 @@ def _show_figures(output: Output, design: "spso.Design", figures: "spso.Info") -
     )
 
 
-def _shares(design: "spso.Design", figures: "spso.Info") -> dict[str, float]:
+def _shares(design: spso.Design, figures: spso.Info) -> dict[str, float]:
     capacity = design.choice.board.capacity
     return {name: getattr(figures, name) / (getattr(capacity, name) or 1) for name in _RESOURCES}
 
 
-def _waiting(design: "spso.Design") -> str:
+def _waiting(design: spso.Design) -> str:
     return "" if design.search.graph else ", if the outside objective takes no time"
 
 

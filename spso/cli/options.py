@@ -89,7 +89,7 @@ def design_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def design_and_run(output: Output, flags: dict[str, Any]) -> "tuple[Design, dict[str, Any]]":
+def design_and_run(output: Output, flags: dict[str, Any]) -> tuple[Design, dict[str, Any]]:
     """The design, and apart from it what a run writes to its registers.
 
     So other data or another seed means the same machine, and the same compiled model of it.
@@ -127,7 +127,7 @@ def reading_options(flags: dict[str, Any]) -> dict[str, Any]:
     return reading | ({"columns": _pairs(reading["columns"])} if "columns" in reading else {})
 
 
-def design_of(output: Output, flags: dict[str, Any]) -> "Design":
+def design_of(output: Output, flags: dict[str, Any]) -> Design:
     """The design whose hardware powers up with the values of the flags."""
     from spso.loading import with_data
 

@@ -32,7 +32,7 @@ class Output:
         click.echo("\n".join(lines), file=sys.stdout)
         self.facts |= facts
 
-    def search(self, name: str, design: "Design", settings: "Settings") -> None:
+    def search(self, name: str, design: Design, settings: Settings) -> None:
         """All that decides the bits of a run."""
         search = design.search
         traits = [counted(search.variables, "variable")]
@@ -60,7 +60,7 @@ class Output:
             tol=settings.tol,
         )
 
-    def machine(self, design: "Design") -> None:
+    def machine(self, design: Design) -> None:
         from spso.boards import catalog
 
         machine, board = design.machine, catalog.board(design.board).name
@@ -89,7 +89,7 @@ class Output:
             fold=machine.fold,
         )
 
-    def result(self, result: "Result") -> None:
+    def result(self, result: Result) -> None:
         import numpy as np
 
         self.facts |= {key: result[key] for key in RESULT_KEYS} | {"x": result.x.tolist()}

@@ -205,8 +205,8 @@ def _show_waves(output: Output, waves: Path | None) -> None:
 
 def _show_files(
     output: Output,
-    design: "spso.Design",
-    result: "spso.Result",
+    design: spso.Design,
+    result: spso.Result,
     trace: Path | None,
     plot: Path | None,
 ) -> None:

@@ -118,7 +118,7 @@ def _options(name: str, flags: dict[str, Any]) -> dict[str, Any]:
     return {"out": _STUDIES / f"{name}-{digest}"} | given
 
 
-def _show(output: Output, tables: "Mapping[str, Table]", out: Path) -> None:
+def _show(output: Output, tables: Mapping[str, Table], out: Path) -> None:
     for name, table in tables.items():
         click.echo(f"{table}\n", file=sys.stdout)
         output.facts[name] = table.records()

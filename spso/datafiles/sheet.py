@@ -81,7 +81,7 @@ class Sheet:
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: self._shaped(name, self._matrix(name)) for name in self.places}
 
-    def instances(self) -> dict[str, "Sheet"]:
+    def instances(self) -> dict[str, Sheet]:
         """A sheet for each value in the column `each`, in the order of their first rows."""
         assert self._key is not None
         sheets: dict[str, Sheet] = {}

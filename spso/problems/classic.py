@@ -1,5 +1,7 @@
 """The test functions of the two papers, written as any objective is."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -79,7 +81,7 @@ def penalised_2(x: Vector) -> float:
     return 0.1 * (ripple[0] + np.sum(y[:-1] ** 2 * (1 + ripple[1:])) + last) + _penalty(x, 5)
 
 
-def weierstrass(x: Vector) -> float:
+def weierstrass(x: Vector) -> Any:
     """Each phase is cut to its fraction of a turn, so that the cosine stays in range."""
     k = np.arange(21)
     phases = np.outer(x + 0.5, 3.0**k) % 1

@@ -27,7 +27,7 @@ class Layout(NamedTuple):
     kind: str  # NumPy's: b, i, f or c
 
     @classmethod
-    def of(cls, shape: Sequence[int], kind: str) -> "Layout":
+    def of(cls, shape: Sequence[int], kind: str) -> Layout:
         axis = int(np.argmax(shape)) if max(shape, default=0) > 1 else None
         return cls([-1 if i == axis else n for i, n in enumerate(shape)], kind.replace("u", "i"))
 

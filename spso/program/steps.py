@@ -103,7 +103,7 @@ class Program:
                 found.update(operand for place in members for operand in self.steps[place].operands)
         return found
 
-    def pruned(self) -> "Program":
+    def pruned(self) -> Program:
         """Only the steps that are needed, in an order that depends on nothing but their form."""
         places = {old: new for new, old in enumerate(p for each in self.order for p in each)}
         steps = [self.steps[old] for old in places]

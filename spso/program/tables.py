@@ -32,7 +32,7 @@ class Table:
     constant: bool = False
 
     @classmethod
-    def of(cls, name: str, value: Any) -> "Table":
+    def of(cls, name: str, value: Any) -> Table:
         values = _numbers(name, value)
         is_long = max(values.shape, default=0) > LOOSE_VALUES
         kind = np.asarray(value).dtype.kind.replace("u", "i").replace("O", values.dtype.kind)
@@ -142,7 +142,7 @@ def _numbers(name: str, value: Any) -> NDArray[Any]:
         if array.dtype.kind not in "biufcO":
             raise TypeError
         values = array.astype(complex if array.dtype.kind == "c" else float)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise Error(f"the data {name!r} must be real numbers, in rows of equal length") from None
     if not values.size:
         raise Error(f"the data {name!r} is empty; give at least one value")

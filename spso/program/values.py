@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Union
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,7 +10,7 @@ from spso.spec.binary32 import to_words
 from spso.spec.graph import Apply, Constant, GraphBuilder, Lookup, Node, kind
 from spso.spec.operations import Kind, Op
 
-Operand = Union["Value", float]
+type Operand = Value | float
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +22,7 @@ class Value:
     exact: NDArray[np.float64] | None = None  # a constant before it is rounded
 
     @classmethod
-    def constant(cls, builder: GraphBuilder, values: ArrayLike) -> "Value":
+    def constant(cls, builder: GraphBuilder, values: ArrayLike) -> Value:
         exact = np.array(values, np.float64, ndmin=1)
         node = Constant(tuple(to_words(exact).tolist()), len(exact) if len(exact) > 1 else None)
         return cls(builder, builder.add(node), exact)
@@ -37,61 +36,61 @@ class Value:
         """The value of a scalar constant."""
         return None if self.exact is None or len(self.exact) > 1 else float(self.exact[0])
 
-    def of_kind(self, wanted: Kind) -> "Value":
+    def of_kind(self, wanted: Kind) -> Value:
         node = self.node
         if kind(node) is wanted:
             return self
         return ~equal(self, 0) if wanted is Kind.TRUTH else where(self, 1, 0)
 
-    def __add__(self, other: Operand) -> "Value":
+    def __add__(self, other: Operand) -> Value:
         return apply(Op.ADD, self, other)
 
-    def __radd__(self, other: float) -> "Value":
+    def __radd__(self, other: float) -> Value:
         return apply(Op.ADD, other, self)
 
-    def __sub__(self, other: Operand) -> "Value":
+    def __sub__(self, other: Operand) -> Value:
         return apply(Op.SUBTRACT, self, other)
 
-    def __rsub__(self, other: float) -> "Value":
+    def __rsub__(self, other: float) -> Value:
         return apply(Op.SUBTRACT, other, self)
 
-    def __mul__(self, other: Operand) -> "Value":
+    def __mul__(self, other: Operand) -> Value:
         return apply(Op.MULTIPLY, self, other)
 
-    def __rmul__(self, other: float) -> "Value":
+    def __rmul__(self, other: float) -> Value:
         return apply(Op.MULTIPLY, other, self)
 
-    def __truediv__(self, other: Operand) -> "Value":
+    def __truediv__(self, other: Operand) -> Value:
         return apply(Op.DIVIDE, self, other)
 
-    def __rtruediv__(self, other: float) -> "Value":
+    def __rtruediv__(self, other: float) -> Value:
         return apply(Op.DIVIDE, other, self)
 
-    def __neg__(self) -> "Value":
+    def __neg__(self) -> Value:
         return apply(Op.NEGATIVE, self)
 
-    def __abs__(self) -> "Value":
+    def __abs__(self) -> Value:
         return apply(Op.ABSOLUTE, self)
 
-    def __lt__(self, other: Operand) -> "Value":
+    def __lt__(self, other: Operand) -> Value:
         return apply(Op.LESS, self, other)
 
-    def __le__(self, other: Operand) -> "Value":
+    def __le__(self, other: Operand) -> Value:
         return apply(Op.LESS_EQUAL, self, other)
 
-    def __gt__(self, other: Operand) -> "Value":
+    def __gt__(self, other: Operand) -> Value:
         return apply(Op.LESS, other, self)
 
-    def __ge__(self, other: Operand) -> "Value":
+    def __ge__(self, other: Operand) -> Value:
         return apply(Op.LESS_EQUAL, other, self)
 
-    def __and__(self, other: "Value") -> "Value":
+    def __and__(self, other: Value) -> Value:
         return apply(Op.LOGICAL_AND, self, other)
 
-    def __or__(self, other: "Value") -> "Value":
+    def __or__(self, other: Value) -> Value:
         return apply(Op.LOGICAL_OR, self, other)
 
-    def __invert__(self) -> "Value":
+    def __invert__(self) -> Value:
         return apply(Op.LOGICAL_NOT, self)
 
 

@@ -37,7 +37,7 @@ class Runs(NamedTuple):
     curve_nfev: NDArray[np.int64]
 
     @classmethod
-    def joined(cls, batches: Sequence["Runs"], seeds: Sequence[int]) -> "Runs":
+    def joined(cls, batches: Sequence[Runs], seeds: Sequence[int]) -> Runs:
         """The trials of these seeds, which the batches may hold in any order and more than once."""
         whole = cls(*map(np.concatenate, zip(*batches, strict=True)))
         place = {seed: row for row, seed in enumerate(whole.seed.tolist())}

@@ -56,11 +56,9 @@ class Study:
         two-sided p-value of Wilcoxon's rank-sum test.
         """
         ours, theirs = self.runs[problem, first].rank, self.runs[problem, second].rank
-        test = stats.mannwhitneyu(theirs, ours)
+        wins, chance = np.array(stats.mannwhitneyu(theirs, ours), float)
         all_tied = np.ptp(np.concatenate([ours, theirs])) == 0
-        return float(test.statistic) / ours.size / theirs.size, 1.0 if all_tied else float(
-            test.pvalue
-        )
+        return float(wins) / ours.size / theirs.size, 1.0 if all_tied else float(chance)
 
     def leader(self, problem: str) -> str:
         """The method whose trials have the best mean rank among all on this problem."""
@@ -128,7 +126,7 @@ class Study:
         self.plot(Path(folder, _PLOT))
 
     @classmethod
-    def load(cls, folder: StrPath) -> "Study":
+    def load(cls, folder: StrPath) -> Study:
         path = Path(folder, ARCHIVE)
         runs, settings = {}, {}
         with opened_archive(path, "a study that spso wrote") as arrays:

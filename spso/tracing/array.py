@@ -1,12 +1,12 @@
 """The array that a function is traced with, and the one way by which it calls NumPy."""
 
-import inspect
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
 
+from spso.support.signatures import signature_of
 from spso.tracing import cells as cell_math
 from spso.tracing import vectors
 from spso.tracing.blame import calling_library, here, mistake, untraceable
@@ -58,7 +58,7 @@ def _operators(ufunc: np.ufunc) -> tuple[Callable[..., Any], ...]:
             return call(ufunc, a, b)
         return Special.python_operator(ufunc, a, b)
 
-    def in_place(a: "Traced", b: Any) -> Any:
+    def in_place(a: Traced, b: Any) -> Any:
         if not a.ndim:
             return operate(a, b)
         a[...] = operate(a, b)
@@ -475,7 +475,7 @@ def _by_form(function: Any, args: Any, options: dict[str, Any]) -> Any:
         return form(*args, **options)
     except TypeError:
         try:
-            inspect.signature(form).bind(*args, **options)
+            signature_of(form).bind(*args, **options)
         except TypeError:
             keywords = ", ".join(f"{keyword}=" for keyword in options)
             refuse(unsupported(f"{name} with {keywords or 'these arguments'}"), arguments)

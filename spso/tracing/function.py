@@ -11,6 +11,7 @@ import numpy as np
 
 from spso.bounds import numbers
 from spso.support.errors import Error
+from spso.support.signatures import signature_of
 from spso.tracing.array import Traced, array, call, has_labels, kind_of
 from spso.tracing.blame import defined, mistake
 
@@ -30,7 +31,7 @@ class Constraint:
     plain: bool = False
 
     @classmethod
-    def of(cls, given: Any) -> "Constraint":
+    def of(cls, given: Any) -> Constraint:
         if callable(given):
             return cls(given, plain=True)
         if isinstance(given, dict):
@@ -226,15 +227,15 @@ def _is_numeric(value: Any) -> bool:
     try:
         is_plain = _is_plain(value) and not np.ma.isMaskedArray(value)
         return is_plain and np.asarray(value).dtype.kind in "iufc" and np.size(value) > 0
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
 
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
     """Those after `x`."""
     try:
-        parameters = list(inspect.signature(function).parameters.values())
-    except (TypeError, ValueError):
+        parameters = list(signature_of(function).parameters.values())
+    except TypeError, ValueError:
         return []
     return parameters[1:]
 

@@ -36,7 +36,7 @@ class Sources(NamedTuple):
     rows: int = 0  # the tables whose numbers of rows it reads
     pending: bool = False  # on elements that an open loop writes on its other trips
 
-    def __or__(self, other: "Sources") -> "Sources":
+    def __or__(self, other: Sources) -> Sources:
         a, b = self, other
         return Sources(a[0] or b[0], a[1] | b[1], a[2] | b[2], a[3] or b[3])
 

@@ -188,7 +188,7 @@ class _Tracer:
                 changed = rows.following(program, longer.program, names[0], given, other - given)
         except LengthRead as read:
             where = read.where
-        except (Error, DataNeeded, Unroll):
+        except Error, DataNeeded, Unroll:
             reason = "the objective cannot be traced with more rows"
         self._change(names, reason=f"{where} takes that length as a constant" if where else reason)
         return changed
@@ -214,7 +214,7 @@ class _Tracer:
             reference = Reference(program, self._data(arrays))
             is_defined = any(each.error is None for each in samples)
             return is_defined and not difference(self._function, reference, samples, arrays)
-        except (Error, ValueError, IndexError):  # the last two are the program's, on too few rows
+        except Error, ValueError, IndexError:  # the last two are the program's, on too few rows
             return False
 
 

@@ -26,7 +26,7 @@ class Dependences(NamedTuple):
     readers: list[list[int]]
 
     @classmethod
-    def of(cls, statements: list[Statement]) -> "Dependences":
+    def of(cls, statements: list[Statement]) -> Dependences:
         writers: dict[Place, int] = {}
         earlier_readers: defaultdict[Place, list[int]] = defaultdict(list)
         sources: list[list[int]] = []

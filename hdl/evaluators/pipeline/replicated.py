@@ -127,7 +127,7 @@ class ReplicatedEvaluator(Evaluator):
         return _hop(m, _stream(self._section(m, self._loops, last, port, [writer])))
 
     def _section(
-        self, m: Module, pipeline: Pipeline, start: Value, port: WritePort, writers: list["_Writer"]
+        self, m: Module, pipeline: Pipeline, start: Value, port: WritePort, writers: list[_Writer]
     ) -> Outputs:
         """A pipeline that admits a batch on the clock after `start`, and its inlets' buffers."""
 

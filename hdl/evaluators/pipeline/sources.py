@@ -27,7 +27,7 @@ class Wiring(NamedTuple):
 
     m: Module
     x: Value | None
-    read: "Callable[[Inlet, Position], Value] | None"
+    read: Callable[[Inlet, Position], Value] | None
     data: DataSpace
     circuit: Circuit
     positions: Mapping[Sweep, Position]

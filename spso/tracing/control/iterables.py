@@ -60,7 +60,7 @@ def _is_numeric(item: Any) -> bool:
 def _follows(items: Any) -> int:
     try:
         return vectors.follows(current_tape(), cells_of(items), 0)
-    except (TypeError, ValueError):  # they are not all alike
+    except TypeError, ValueError:  # they are not all alike
         return 0
 
 

@@ -43,7 +43,7 @@ def _code(code: CodeType, file: str) -> CodeType | None:
             return None
         node, owner = copy.deepcopy(found[-1])  # of nested lambdas, the innermost
         return _compiled(node, owner, code).replace(co_name=code.co_name)
-    except (SyntaxError, RecursionError):
+    except SyntaxError, RecursionError:
         return None
 
 

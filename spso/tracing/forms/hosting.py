@@ -41,7 +41,7 @@ def on_host(function: Any, args: Any, options: dict[str, Any]) -> Any:
 
     try:
         description = [name, described(list(args)), {k: described(v) for k, v in options.items()}]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     result = library.call(json.dumps(description), *map(tape.value, lanes))
     arrays = [np.asarray(each) for each in (result if isinstance(result, tuple) else [result])]

@@ -35,13 +35,13 @@ class Series(Traced):
         return array(self)
 
     @property
-    def iloc(self) -> "_ByPosition":
+    def iloc(self) -> _ByPosition:
         return _ByPosition(self)
 
     def to_numpy(self, dtype: Any = None, copy: bool = False) -> Any:
         return call(np.array, self.values, dtype, copy=copy)
 
-    def copy(self) -> "Series":
+    def copy(self) -> Series:
         return Series(self.values.copy(), self.labels)
 
     def __getitem__(self, key: Any) -> Any:
@@ -82,14 +82,14 @@ class Series(Traced):
     def std(self, axis: Any = None, ddof: int = 1) -> Any:
         return np.sqrt(self.var(ddof=ddof))
 
-    def cumsum(self, axis: Any = None) -> "Series":
+    def cumsum(self, axis: Any = None) -> Series:
         values = np.where(np.isnan(self.values), np.nan, np.cumsum(self._filled(0)))
         return Series(values, self.labels)
 
     def clip(self, lower: Any = None, upper: Any = None) -> Any:
         return call(np.clip, self, lower, upper)
 
-    def shift(self, periods: int = 1) -> "Series":
+    def shift(self, periods: int = 1) -> Series:
         values = np.roll(self.values, periods).astype(float)
         values[slice(periods) if periods >= 0 else slice(periods, None)] = np.nan
         return Series(values, self.labels)

@@ -47,7 +47,7 @@ def test_quotients_and_roots_match_softfloat():
     x, y = (
         [softfloatpy.Float32.from_bytes(int(w).to_bytes(4)) for w in patterns(v)] for v in (a, b)
     )
-    truths = map(softfloatpy.f32_div, x, y), map(softfloatpy.f32_sqrt, x)
+    truths = map(softfloatpy.f32_div, x, y, strict=True), map(softfloatpy.f32_sqrt, x)
     for truth, result in zip(truths, bank(ROUNDED, Depth.DEEP).stream(a, b), strict=True):
         expected = [int.from_bytes(value.to_bytes()) for value in truth]
         assert_same_bits(result, to_floats(expected), a, b)

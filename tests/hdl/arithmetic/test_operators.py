@@ -59,7 +59,7 @@ def test_rounded_operators_match_softfloat():
         [softfloatpy.Float32.from_bytes(int(w).to_bytes(4)) for w in patterns(v)] for v in (a, b)
     )
     for function, result in zip(functions, bank(ROUNDED, Depth.DEEP).stream(a, b), strict=True):
-        expected = [int.from_bytes(value.to_bytes()) for value in map(function, x, y)]
+        expected = [int.from_bytes(value.to_bytes()) for value in map(function, x, y, strict=True)]
         assert_same_bits(result, to_floats(expected), a, b)
 
 

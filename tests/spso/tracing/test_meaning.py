@@ -69,6 +69,7 @@ def test_an_update_in_place_reaches_every_name(fun):
         lambda x: 1.0 * (x[0] > 0 and x[1]) + (x[2] > 0 or 5) + (not x[3] > 0) + bool(x[0] > 1),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Bitwise inversion")
 def test_truths_add_up_as_they_really_do(fun):
     assert_same(fun)
 
@@ -117,6 +118,16 @@ def test_a_constraint_is_checked_where_it_is_met_and_where_another_is_worse():
 
     with pytest.raises(spso.Error, match="constraint 2 is"):
         spso.Problem(np.sum, BOX, constraints=[lambda x: x[1] + 5, off_by_a_little])
+
+
+def test_annotations_may_use_names_that_only_a_type_checker_has():
+    def fun(x: Unknown, gain: Unknown) -> Unknown:  # noqa: F821
+        def inner(value: Unknown) -> Unknown:  # noqa: F821
+            return gain * value if value > 0 else 0
+
+        return inner(x[0])
+
+    assert_same(fun, 2.0)
 
 
 def test_the_corners_are_checked():
