@@ -1,15 +1,15 @@
 """Streams of instances: locating sound sources, 80 iterations for each.
 
-    python -m benchmarks.streams [route] [ports] [wire] [noise] [host]
+    python -m benchmarks.streams [ports] [route] [wire] [noise] [host]
 
-`route` places and routes a full ULX3S-85F with stream ports, and `ports` counts its clocks under
-Verilator. `wire` counts the link's bytes, `noise` damages them, and `host` times the Python.
+`ports` counts the clocks of a core with stream ports under Verilator, and `route` also places and
+routes it on a ULX3S-85F. `wire` counts the link's bytes, `noise` damages them, and `host` times the
+Python.
 """
 
 import ctypes
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from itertools import count, islice, takewhile
 from pathlib import Path
@@ -42,17 +42,17 @@ from tests.support.cores import outcome
 from tests.support.link import damaging
 
 ITERATIONS, BAUD, FAULTS = 80, 3_000_000, 10_000
+INSTANCES = 5  # A sixth fits, but leaves the router little room.
 
 
 @cache
-def full_chip() -> spso.Design:
-    problem = spso.Problem(**jobs.source())
-    return spso.Design(problem, parts="auto", instances="auto", iterations=ITERATIONS)
+def chip() -> spso.Design:
+    return spso.Design(spso.Problem(**jobs.source()), instances=INSTANCES, iterations=ITERATIONS)
 
 
 def small() -> spso.Design:
     """It is quick to simulate."""
-    return full_chip().replace(parts=1, instances=2, particles=4, iterations=2, clock=12)
+    return chip().replace(instances=2, particles=4, iterations=2, clock=12)
 
 
 def sources(number: int) -> list[dict[str, Any]]:
@@ -86,16 +86,29 @@ class Surrounded(wiring.Component):
 
 
 def route() -> None:
-    design = full_chip()
-    click.echo(f"estimated: {design.info()}")
+    design, clocks = chip(), clocks_per_solve()
+    click.echo(f"estimated: {design.info().luts:,} LUTs; simulated: {clocks:,.0f} clocks a solve")
     with TemporaryDirectory() as folder:
-        built = run_flow(Flow(Surrounded(design), design.choice.board, 1), None, Path(folder))
-    click.echo(f"routed: {replace(built, bitstream=Path())}")
+        built = run_flow(Flow(Surrounded(design), design.choice.board), None, Path(folder))
+    click.echo(
+        f"routed: {built.luts:,} LUTs, {built.ffs:,} flip-flops, {built.clock_mhz:.1f} MHz: "
+        f"{built.clock_mhz * 1e6 / clocks:,.0f} solves a second on the stream ports"
+    )
 
 
-def ports(number: int = 120) -> None:
-    """The clocks include the first instance's way in, and the last one's way out."""
-    design = full_chip()
+def ports() -> None:
+    clocks = clocks_per_solve()
+    share = ITERATIONS / clocks / chip().choice.throughput
+    click.echo(
+        f"{INSTANCES} instances at once: {clocks:,.0f} clocks a solve, {share:.1%} of the design's "
+        "evaluation rate, all with the golden bits"
+    )
+
+
+@cache
+def clocks_per_solve(number: int = 6 * INSTANCES) -> float:
+    """They include the first instance's way in, and the last one's way out."""
+    design = chip()
     graph, core = design.search.graph, design.core()
     assert graph
     instances = [design.settings(data=data) for data in sources(number)]
@@ -111,11 +124,7 @@ def ports(number: int = 120) -> None:
     for place, due in solve_in_step(design.search, instances):
         found, _ = unpacked(design.search, (results[place] % 2**32).tolist())
         assert bits_of(found) == bits_of(due), place
-    share = number * ITERATIONS / clocks / design.choice.throughput
-    click.echo(
-        f"{design.machine.instances} instances at once: {clocks / number:,.0f} clocks a solve, "
-        f"{share:.1%} of the design's evaluation rate, all with the golden bits"
-    )
+    return clocks / number
 
 
 class Meter:
@@ -140,7 +149,7 @@ class Meter:
 
 
 def wire(number: int = 2000) -> None:
-    design = full_chip()
+    design = chip()
     meter = Meter(RegisterMap(design.machine, hosted=True))
     instances = [design.settings(data=data) for data in sources(number)]
     assert len(list(Host(meter, design.machine).stream(instances, warm=False))) == number
@@ -166,7 +175,7 @@ def noise() -> None:
 
 
 def host(number: int = 1000) -> None:
-    design, data = full_chip(), sources(number)
+    design, data = chip(), sources(number)
 
     def rate(results: Callable[[], Iterator[spso.Result]]) -> str:
         began = time.process_time()
@@ -183,7 +192,7 @@ def host(number: int = 1000) -> None:
         click.echo(f"golden model, check={check}: run_many {many}; run {single}")
 
 
-MEASURES = {"route": route, "ports": ports, "wire": wire, "noise": noise, "host": host}
+MEASURES = {"ports": ports, "route": route, "wire": wire, "noise": noise, "host": host}
 
 
 @click.command(help=__doc__)
