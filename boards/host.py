@@ -26,7 +26,6 @@ Objective = Callable[[Floats], float]
 TRACE_PARTICLES, TRACE_WORDS = 16, 1000
 
 NO_OBJECTIVE = "this problem's objective is outside the core; pass objective= to answer it"
-NO_WARM_STARTS = "this core was built without warm starts; make its Design with warm=True"
 NO_RUN = "no run has begun, so there is no best point yet"
 NO_RUN_TO_STEP = "no run is waiting for a step; begin one with start(stepping=True)"
 NO_RUN_TO_WAIT_FOR = "there is no run to wait for; call start() first"
@@ -175,8 +174,8 @@ class Host:
             raise Error(
                 f"the core's identity is {found:08x}, but this design's is "
                 f"{self._identity:08x}: it was built for another objective, method or number of "
-                "particles or parts, or by another release of spso; load this design's bitstream, "
-                "which `spso build` makes"
+                "particles or parts, with or without tol, or by another release of spso; load this "
+                "design's bitstream, which `spso build` makes"
             )
 
     def _launch(self, settings: Settings, command: Command, ending: Sequence[Access]) -> list[int]:
@@ -194,8 +193,7 @@ class Host:
     def _check(self, settings: Settings) -> None:
         if self.registers.host_answers and self.objective is None:
             raise Error(NO_OBJECTIVE)
-        if settings.warm and not self.registers.machine.warm:
-            raise Error(NO_WARM_STARTS)
+        self.registers.check(settings)
 
     def _send(self, settings: Settings, command: Command, ending: Sequence[Access]) -> list[int]:
         """In one exchange, unless a warm start needs more than new data.

@@ -107,6 +107,7 @@ class Machine:
     dsps_saved: int = 0  # The DSP blocks that each multiplier of a pipeline trades for LUTs.
     saves_brams: bool = False  # It spends LUTs and a few clocks on using fewer block RAMs.
     warm: bool = False  # It can start warm, and has a buffer for data that is not too large.
+    has_tol: bool = False  # It can end a run on `tol`.
     instances: int = 1  # Each has an engine of its own, to which all of the above applies.
     streams: bool = False  # It has a queue even for one instance.
 

@@ -17,8 +17,9 @@ from spso.spec.machine import Machine
 from spso.spec.packets import QueueShape
 from spso.spec.settings import Settings
 from spso.spec.solver import Best, Frame
+from spso.support.errors import Error
 
-REVISION = 3  # raise it when a register, its address or the link's protocol changes
+REVISION = 4  # raise it when a register, its address or the link's protocol changes
 IDENTITY_ADDRESS = 0  # in every core, so that a host can tell which one it has met
 FIXED_WORDS = 16
 
@@ -153,6 +154,7 @@ class RegisterMap:
             "groups": machine.groups,
             "traceable": machine.traceable,
             "warm": machine.warm,
+            "tol": machine.has_tol,
             "instances": machine.instances,
             "host_answers": self.host_answers,
         }
@@ -174,15 +176,26 @@ class RegisterMap:
             for name, offset in graph.layout.lengths.items()
         }
 
+    def check(self, settings: Settings) -> None:
+        """Refuses those that need logic which the core lacks."""
+        if settings.warm and not self.machine.warm:
+            raise Error("this core was built without warm starts; make its Design with warm=True")
+        if settings.tol and not self.machine.has_tol:
+            raise Error(
+                "this core was built without the logic for tol; build it with --tol, or give its "
+                "Design a tol. With 0 it has the logic, for the runs that ask for it"
+            )
+
     def scalars(self, settings: Settings) -> dict[str, int]:
         """The words of the settings that are not tables."""
         warm = {"warm": settings.warm, "shift": settings.shift} if self.machine.warm else {}
+        tol = {"tol": to_word(settings.tol or 0)} if self.machine.has_tol else {}
         return {
             "seed": settings.seed,
             "iterations": settings.iterations,
             "target": to_word(np.nan if settings.target is None else settings.target),
             "start_count": len(settings.starts),
-            "tol": to_word(settings.tol or 0),
+            **tol,
             **warm,
         }
 
@@ -274,15 +287,16 @@ class RegisterMap:
         yield Register("iterations", 2, setting, "The most iterations of a run; 0 counts as 1")
         yield Register("target", 3, setting, "A value that ends the run when reached; NaN for none")
         yield Register("start_count", 4, setting, "How many particles begin at `starts`")
-        yield Register("tol", 5, setting, "The relative tolerance that ends a run; 0 for none")
         bits = _COMMAND_BITS + (_REPEAT_BITS if self.hosted and self.machine.warm else ())
-        yield Register("command", 6, write, "Starts and stops a run", bits=bits)
-        yield Register("step", 7, write, "In a pause after n iterations, write n + 1 for one more")
+        yield Register("command", 5, write, "Starts and stops a run", bits=bits)
+        yield Register("step", 6, write, "In a pause after n iterations, write n + 1 for one more")
         yield Register(
-            "hold", 8, write, "1 freezes the result; 0 or a start lets it follow the run"
+            "hold", 7, write, "1 freezes the result; 0 or a start lets it follow the run"
         )
         if self.machine.traceable:
-            yield Register("trace_select", 9, write, "The particle that `trace` shows")
+            yield Register("trace_select", 8, write, "The particle that `trace` shows")
+        if self.machine.has_tol:
+            yield Register("tol", 9, setting, "The relative tolerance that ends a run; 0 for none")
         if self.host_answers:
             yield Register(
                 "answer", 10, write, "The value at `point`, in the word of TURN", words=2

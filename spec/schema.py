@@ -43,6 +43,7 @@ _MACHINE_KEYS: dict[str, tuple[str, Any]] = {
     "dsps_saved": ("dsps_saved", Annotated[int, msgspec.Meta(ge=0, le=limits.DSPS_SAVED)]),
     "saves_brams": ("saves_brams", bool),
     "warm": ("warm", bool),
+    "tol": ("has_tol", bool),
     "instances": ("instances", Annotated[int, msgspec.Meta(ge=1, le=limits.INSTANCES)]),
     "streams": ("streams", bool),
 }

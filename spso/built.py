@@ -3,7 +3,7 @@
 import dataclasses
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
@@ -19,7 +19,7 @@ from spso.support.errors import Error
 if TYPE_CHECKING:  # hardware is slow to import
     from spso.planning import Choice
 
-# These need no other machine.
+# These need no other machine, but for a `tol` on one without its logic.
 _RUN_TIME = "problem", "seed", "iterations", "target", "tol", "shift"
 
 
@@ -61,6 +61,10 @@ class BuiltDesign(Design):
         """Whether the folder's bitstream has other results or registers than this release's."""
         return self.bitstream.contract != RegisterMap(self.machine, hosted=True).contract
 
+    def ready_for(self, tol: float | None) -> Self:
+        """What is built stays, so a run that needs more is refused."""
+        return self
+
     def keywords(self) -> dict[str, Any]:
         """The clock that an earlier build found does not bind a new one."""
         return self.asked.keywords() | {name: getattr(self, name) for name in _RUN_TIME}
@@ -78,6 +82,8 @@ class BuiltDesign(Design):
             "warm",
         }
         if plain.search != self.search or any(changes[n] != getattr(self, n) for n in hardware):
+            return plain
+        if plain.tol is not None and not self.machine.has_tol:
             return plain
         return dataclasses.replace(self, **{name: getattr(plain, name) for name in _RUN_TIME})
 

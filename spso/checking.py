@@ -142,7 +142,7 @@ class Checker:
 
     def _settings(self, seed: int) -> Iterator[Settings]:
         """The first run is the design's own, but for its seed and length."""
-        rng, graph = np.random.default_rng(seed), self._search.graph
+        rng, graph, machine = np.random.default_rng(seed), self._search.graph, self._choice.machine
         for number in count():
             settings = replace(self._choice.defaults, warm=0)
             if graph and not self._effort.all_rows:
@@ -156,9 +156,9 @@ class Checker:
             if number and rng.random() < 0.25:  # a target that is met on the way, exactly
                 sooner = replace(settings, iterations=int(rng.integers(1, iterations)))
                 settings = replace(settings, target=self._golden.solve(sooner).value)
-            elif number and rng.random() < 0.25:
+            elif number and machine.has_tol and rng.random() < 0.25:
                 settings = replace(settings, tol=2.0 ** -int(rng.integers(1, 12)))
-            elif number and graph and self._choice.machine.warm and rng.random() < 0.25:
+            elif number and graph and machine.warm and rng.random() < 0.25:
                 settings = replace(settings, warm=1, shift=int(rng.integers(len(settings.lower))))
             yield settings
 

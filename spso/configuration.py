@@ -1,11 +1,11 @@
 """What a design is: its checked keywords, and the search and machine that follow from them."""
 
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import cached_property
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -45,7 +45,7 @@ class Configuration:
     seed: int = 0
     iterations: int | None = None
     target: float | None = None
-    tol: float | None = None
+    tol: float | None = None  # None leaves out the logic for it, and 0 has it for runs that ask
     # True makes runs warm unless they say otherwise, and False leaves out the logic for that. By
     # default it is built where an optimum can move: with data, or an objective outside the core.
     warm: bool | None = None
@@ -94,6 +94,10 @@ class Configuration:
     def check_has_instances(self) -> None:
         if not self.search.has_data:
             raise Error("instances differ in their data, and this objective reads none; give data=")
+
+    def ready_for(self, tol: float | None) -> Self:
+        """With the logic that a run's `tol` needs."""
+        return replace(self, tol=0) if tol is not None and self.tol is None else self
 
     def keywords(self) -> dict[str, Any]:
         """Those that make this design."""
@@ -156,6 +160,7 @@ class Configuration:
             self.clock,
             luts=self.luts,
             warm=self._can_start_warm,
+            has_tol=self.tol is not None,
             instances=None if instances == "auto" else instances,
             **flexible,
         )

@@ -86,10 +86,11 @@ class Design(Configuration):
         from spso.simulating import simulate
 
         _refuse_warm(options)
+        choice = self.ready_for(options.tol).choice
         if options.iterations is None and self.iterations is None:
-            options = dataclasses.replace(options, iterations=self.choice.iterations_to_check)
+            options = dataclasses.replace(options, iterations=choice.iterations_to_check)
         run = self.prepare(options, options.trace)
-        return simulate(self.choice, run, options.simulator, options.waves)
+        return simulate(choice, run, options.simulator, options.waves)
 
     @checked("a core")
     def core(self, *, streams: bool = False) -> Core:

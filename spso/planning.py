@@ -120,6 +120,7 @@ def choose(
     shrinks: bool = False,
     luts: int | None = None,
     warm: bool = False,
+    has_tol: bool = False,
     instances: int | None = 1,
 ) -> Choice:
     """The best machine with `parts` that fits the board and `luts`; failing that, the nearest.
@@ -130,7 +131,9 @@ def choose(
     depth = board.depth if clock_mhz is None else _depth_for(clock_mhz, board)
     budget = luts / _UNDERESTIMATE if luts else inf
     evaluators = _evaluators(search, evaluator)
-    planner = _Planner(search, defaults, board, depth, evaluators, budget, warm, instances or 1)
+    planner = _Planner(
+        search, defaults, board, depth, evaluators, budget, warm, has_tol, instances or 1
+    )
     counts = [1] if fastest else range(parts, 0, -1) if shrinks else [parts]
 
     def fitting(instances: int) -> Choice | None:
@@ -177,6 +180,7 @@ class _Planner:
     evaluators: list[EvaluatorName]
     luts: float  # the user's budget
     warm: bool
+    has_tol: bool
     instances: int
 
     def fastest(self, most_parts: int) -> Choice | None:
@@ -251,7 +255,9 @@ class _Planner:
         return self._fitted(replace(machine, dsps_saved=saved, saves_brams=saves_brams))
 
     def _machines(self, parts: int) -> list[Machine]:
-        shared = Machine(self.search, parts, "pipeline", self.depth, warm=self.warm)
+        shared = Machine(
+            self.search, parts, "pipeline", self.depth, warm=self.warm, has_tol=self.has_tol
+        )
         return [replace(shared, evaluator=e, instances=self.instances) for e in self.evaluators]
 
     def repeated(self, choice: Choice) -> Choice:

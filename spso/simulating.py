@@ -9,11 +9,13 @@ from spso.running import Run
 from spso.sim import simulation
 from spso.sim.tools import default_simulator
 from spso.sim.waves import is_our_waves
+from spso.spec.registers import RegisterMap
 from spso.support.files import StrPath
 from spso.support.outputs import claim
 
 
 def simulate(choice: Choice, run: Run, simulator: str | None, waves: StrPath | None) -> Simulation:
+    RegisterMap(choice.machine).check(run.settings)
     if waves is not None:
         claim(waves, is_our_waves)
     # The bench writes the settings to the registers, so one compiled core serves them all.

@@ -45,10 +45,10 @@ class EndCondition(TimedComponent[int]):
             {
                 "publish": In(1),
                 "key": In(key_width(logic.machine)),
-                "witness": In(key_width(logic.machine)),
+                "witness": In(key_width(logic.machine) * logic.machine.has_tol),
                 "relaxing": In(1),
                 "target": In(32),
-                "tol": In(32),
+                "tol": In(32 * logic.machine.has_tol),
                 "iterations": In(32),
                 "stepping": In(1),
                 "resume": In(1),
@@ -72,16 +72,17 @@ class EndCondition(TimedComponent[int]):
         with m.If(self.publish):
             m.d.sync += self.iteration.eq(self.iteration + 1)
 
-        m.submodules.convergence = convergence = Convergence(self._machine)
-        for name in ("tol", "key", "witness", "relaxing", "publish"):
-            m.d.comb += getattr(convergence, name).eq(getattr(self, name))
+        if self._machine.has_tol:
+            m.submodules.convergence = convergence = Convergence(self._machine)
+            for name in ("tol", "key", "witness", "relaxing", "publish"):
+                m.d.comb += getattr(convergence, name).eq(getattr(self, name))
+            m.d.comb += self.converged.eq(published & convergence.met)
 
         last = registered(m, self.iteration >= self.iterations)  # still of the one just published
         m.d.comb += [
             self.progress.eq(progress.value),
             self.reached.eq(published & near_enough),
-            self.converged.eq(published & convergence.met),
-            self.finish.eq(published & (near_enough | convergence.met | last)),
+            self.finish.eq(published & (near_enough | last) | self.converged),
         ]
         goes_on = published & ~self.finish
         m.d.comb += self.proceed.eq((goes_on & ~self.stepping) | (self.paused & self.resume))

@@ -73,7 +73,7 @@ class PersonalBests(TimedComponent[PersonalTiming]):
                 "marks": Out(channel(channels.NewMark, logic.machine)),
                 "closed": Out(1),
                 "outcome": Out(Outcome.layout(logic.machine)),
-                "witness": Out(key_width(logic.machine)),
+                "witness": Out(key_width(logic.machine) * logic.machine.has_tol),
             }
         )
 
@@ -148,9 +148,10 @@ class PersonalBests(TimedComponent[PersonalTiming]):
         entered = Timed(valid, compared, pulse=True).registered(m, late)
         closed = self._gather(m, entered, *(registered(m, w, late) for w in (entry, opens, live)))
 
-        even, odd = (label.slot == witness_location(machine, turn).slot for turn in (0, 1))
-        witness = registered(m, best_key, en=valid & live & Mux(label.parity, odd, even))
-        m.d.comb += self.witness.eq(witness)
+        if machine.has_tol:
+            even, odd = (label.slot == witness_location(machine, turn).slot for turn in (0, 1))
+            witness = registered(m, best_key, en=valid & live & Mux(label.parity, odd, even))
+            m.d.comb += self.witness.eq(witness)
         return PersonalTiming(marked.cycle, closed)
 
     def _gather(self, m: Module, valid: Timed, entry: Outcome, opens: Value, live: Value) -> int:

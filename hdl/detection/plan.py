@@ -19,7 +19,8 @@ from spso.support.errors import Error
 _PERSONAL = Size(luts=114, ffs=60)
 _GROUP = Size(luts=70, ffs=110)
 _RELAXED_PERSONAL, _RELAXED_GROUP = Size(luts=300, ffs=480), Size(luts=150, ffs=160)
-_SHARED = Size(luts=400, ffs=380)  # the overall best and the end condition
+_SHARED = Size(luts=285, ffs=200)  # the overall best and the end condition
+_TOL = Size(luts=115, ffs=180)
 
 
 class DetectionPlan:
@@ -58,6 +59,7 @@ class DetectionPlan:
         self.size += (_GROUP + group_rams + logic.group_area) * machine.groups
         self.size += _RELAXED_GROUP * machine.search.relaxes * machine.groups
         self.size += _SHARED + overall_rams + end_rams + exchange_rams + logic.shared_area
+        self.size += _TOL * machine.has_tol
 
 
 def detection_plan(machine: Machine, part: PartTiming) -> DetectionPlan:

@@ -71,7 +71,7 @@ class DetectionUnit(wiring.Component):
                 "swarm_words": In(channel(channels.SwarmWord, machine)).array(groups),
                 "credits": Out(range(machine.rounds + 1)),
                 "target": In(32),
-                "tol": In(32),
+                "tol": In(32 * machine.has_tol),
                 "iterations": In(32),
                 "stepping": In(1),
                 "resume": In(1),
@@ -105,10 +105,13 @@ class DetectionUnit(wiring.Component):
         groups = [self._group(m, index, slices) for index in range(machine.groups)]
         m.d.comb += [group.iteration_state.eq(end.iteration_state) for group in groups]
         m.d.comb += [group.iterations.eq(self.iterations) for group in groups]
-        m.d.comb += end.relaxing.eq(groups[(machine.search.swarms - 1) % machine.groups].relaxing)
         stored = self._copy(m, closed, groups)
-        even, odd = (slices[witness_location(machine, turn).part].witness for turn in (0, 1))
-        m.d.comb += end.witness.eq(registered(m, Mux(end.iteration[0], odd, even), en=closed))
+        if machine.has_tol:
+            even, odd = (slices[witness_location(machine, turn).part].witness for turn in (0, 1))
+            m.d.comb += [
+                end.witness.eq(registered(m, Mux(end.iteration[0], odd, even), en=closed)),
+                end.relaxing.eq(groups[(machine.search.swarms - 1) % machine.groups].relaxing),
+            ]
 
         whole = stored & (slices[0].outcome.round == machine.rounds - 1)
         if exchange := logic.exchange():

@@ -89,7 +89,7 @@ def settings_port(machine: Machine) -> wiring.Signature:
             "seed": Out(32),
             "iterations": Out(32),
             "target": Out(32),
-            "tol": Out(32),
+            "tol": Out(32 * machine.has_tol),
             "start_count": Out(range(search.swarms * search.particles + 1)),
             "warm": Out(int(machine.warm)),
             "shift": Out(range(search.variables * machine.warm)),

@@ -107,7 +107,7 @@ def design_and_run(output: Output, flags: dict[str, Any]) -> tuple[Design, dict[
         given["target"] = None
     elif "target" in given:
         run["target"] = given.pop("target")
-    design = spso.load(given.pop("problem"), **given)
+    design = spso.load(given.pop("problem"), **given).ready_for(run.get("tol"))
     if file:
         run["data"] = spso.read_data(
             file,

@@ -58,6 +58,7 @@ def migrated(saved: Json) -> Json:
         "groups": seating[1],
         "traceable": machine["traceable"],
         "warm": False,
+        "tol": False,
         "instances": 1,
         "host_answers": design["problem"]["graph"] is None,
     }

@@ -12,7 +12,7 @@ from spso.golden.trace import first_difference
 from spso.spec.registers import RegisterMap
 from tests.support.battery import STRUCTURES
 from tests.support.cases import example
-from tests.support.commands import routed_at_once
+from tests.support.commands import facts, invoke, routed_at_once
 
 
 @pytest.fixture(autouse=True)
@@ -94,6 +94,21 @@ def test_fewer_rows_keep_their_axis(tmp_path):
     _odd().build(tmp_path / "a")
     spso.load(tmp_path / "a", data={"table": np.ones((2, 3))}).build(tmp_path / "b")
     assert spso.load(tmp_path / "b").settings().data["table"].shape == (3, 2)
+
+
+def test_a_folder_takes_a_tol_only_if_it_was_built_with_one(small, tmp_path):
+    small.build(tmp_path)
+    for command in ["run", "--on", "verilator"], ["sim"]:
+        refused = invoke(*command, tmp_path, "--tol", 0.1, status=2)
+        assert "built without the logic for tol; build it with --tol" in refused.output
+    assert facts("run", tmp_path, "--tol", 0.1)["message"] == "converged within tol"
+
+    without = spso.load(tmp_path).bitstream_identity()
+    invoke("build", tmp_path, "--tol", 0, "--out", tmp_path)
+    rebuilt = spso.load(tmp_path)
+    assert rebuilt.machine.has_tol and rebuilt.settings().tol is None
+    assert rebuilt.bitstream_identity() != without
+    assert rebuilt.replace(tol=0.1).bitstream_identity() == rebuilt.bitstream_identity()
 
 
 def test_a_change_of_hardware_is_planned_afresh(small, tmp_path):

@@ -22,7 +22,7 @@ CORES = {"fit": "axi-lite", "probe": "wishbone", "plain": "none"}
 
 
 def two_parts():
-    return cores.line_fit().replace(swarms=2, parts=2)
+    return cores.line_fit().replace(swarms=2, parts=2, tol=0)
 
 
 @pytest.fixture(scope="module")
@@ -202,7 +202,7 @@ def test_the_export_has_the_ice40_commands_that_a_build_uses(folder):
 
 @pytest.fixture(scope="module")
 def streaming(tmp_path_factory):
-    """The host works out part of its data, and `tol` can end a run."""
+    """The host works out part of its data."""
     problem = spso.Problem(
         lambda x, t, y: np.sum((x[0] * np.sqrt(t) + x[1] - y) ** 2),
         [(-4, 4)] * 2,
