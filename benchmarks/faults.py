@@ -6,7 +6,8 @@ WORK gets a copy of the source and the results so far, so the command can be sto
 Each time it takes the tests as they are now, and tries new ones on the faults that are left.
 A fault that changes no behaviour is listed, with the reason, in harmless_faults.toml.
 
-Only the test files that run a fault's line are tried on it, the likeliest first, until one fails.
+Only tests that run a fault's line are tried on it, the likeliest for their time first, until one
+fails or --seconds are spent. The whole suite catches at least as many.
 """
 
 import hashlib
@@ -17,132 +18,196 @@ import shutil
 import sys
 import tomllib
 from collections import Counter
+from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
-from coverage import CoverageData
 
 from benchmarks.mutations import Fault, faults
+from benchmarks.reach import cpu_seconds
 from spso.support.files import replacing
 from spso.support.processes import ToolError, run
 from spso.support.progress import task
 
 ROOT = Path(__file__).parents[1]
-PYTEST = "-m", "pytest", "-n0", "-x", "-q", "-p", "no:cacheprovider"
+PLANTED = "hdl", "golden"
+# The others are mostly of the tracer, the build flow and the command line.
+TEST_FILES = (
+    "tests/golden/test_*.py",
+    "tests/hdl/**/test_*.py",
+    "tests/sim/test_*.py",
+    *(f"tests/spso/test_{name}.py" for name in ("design", "many", "optimizer", "planning", "warm")),
+)
+PYTEST = "-m", "pytest", "-n0", "-x", "-q", "--tb=line", "-p", "benchmarks.reach"
 NO_TESTS = "failed with status 5"  # as when all of a file's are slow
-# Hardware with a fault is compiled afresh. A test that takes longer than this is taken to hang.
-GRACE_SECONDS, SLOWDOWN = 300, 20
+# Hardware with a fault is not in the cache, so a test that uses this file takes so much longer.
+COMPILER, COMPILING_SECONDS = "sim/verilator.py", 15
+FIRST_BATCH_SECONDS = 4  # Each later batch takes twice as long as the one before.
+GRACE_SECONDS, SLOWDOWN = 120, 6  # A batch that takes longer than this is taken to hang.
 
 
 class Workshop:
-    """A copy of the project, and what is known of its test files and faults."""
+    """A copy of the project, and what is known of its tests and faults."""
 
-    def __init__(self, folder: Path, within: str) -> None:
-        self.root, self._file = folder.resolve() / "source", folder / "results.json"
-        self.sound = folder / "sound"  # hdl/ and golden/ without a fault
-        if not self._file.exists():
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder = folder.resolve()
+        self.root, self.sound = folder / "source", folder / "sound"  # The second has no fault.
+        self.results = self._load("results.json", {})
+        self._survey = self._load("survey.json", {"files": [], "tests": {}})
+        self.tests: dict[str, Any] = self._survey["tests"]
+        if not self.sound.exists():
             ignored = shutil.ignore_patterns(".*", "__pycache__", folder.name)
             shutil.copytree(ROOT, self.root, symlinks=True, ignore=ignored, dirs_exist_ok=True)
-            for name in "hdl", "golden":
-                shutil.copytree(self.root / name, self.sound / name, dirs_exist_ok=True)
-        for sound, name in (self.sound, "hdl"), (self.sound, "golden"), (ROOT, "tests"):
+            for name in PLANTED:
+                shutil.copytree(self.root / name, self.sound / name)
+        for source, name in *((self.sound, name) for name in PLANTED), (ROOT, "tests"):
             shutil.rmtree(self.root / name)
-            shutil.copytree(sound / name, self.root / name, ignore=shutil.ignore_patterns("*.pyc"))
-
-        # A test file is known by its name and its text, so that a changed one is tried again.
-        every_test = {
-            f"{path.relative_to(self.root)} {hashlib.sha256(path.read_bytes()).hexdigest()[:8]}"
-            for path in self.root.glob("tests/**/test_*.py")
-        }
-        self.tests = {test for test in every_test if test.startswith(f"tests/{within}")}
-        self.known: dict[str, Any] = {"first tests": sorted(every_test), "runs": {}, "faults": {}}
-        if self._file.exists():
-            self.known = json.loads(self._file.read_text())
+            shutil.copytree(source / name, self.root / name, ignore=shutil.ignore_patterns("*.pyc"))
 
     def survey(self) -> None:
-        """Finds how long each test file takes without a fault, and which lines it runs."""
-        new = sorted(self.tests - self.known["runs"].keys())
+        """Finds how long each new test takes without a fault, and which lines it runs."""
+        paths = sorted(path for pattern in TEST_FILES for path in self.root.glob(pattern))
+        digests = {path: hashlib.sha256(path.read_bytes()).hexdigest() for path in paths}
+        new = [path for path in paths if digests[path] not in self._survey["files"]]
         with task("Running the tests without a fault", len(new)) as advance:
-            for test in new:
-                start, name = os.times().children_user, test.split()[0]
-                if self._fails("-m", "coverage", "run", "--include=hdl/*,golden/*", *PYTEST, name):
-                    raise click.ClickException(f"{name} fails without a fault")
-                (data := CoverageData(self.root / ".coverage")).read()
-                files = data.measured_files()
-                self.known["runs"][test] = {
-                    "seconds": os.times().children_user - start,
-                    "lines": {os.path.relpath(f, self.root): data.lines(f) for f in files},
-                }
-                self._save()
+            for path in new:
+                entries, error = self._pytest([str(path)], "--without", list(self.tests))
+                if error:
+                    raise click.ClickException(f"{path.name} fails without a fault: {error}")
+                for name, entry in entries.items():
+                    lines = entry["lines"]
+                    entry["seconds"] += COMPILING_SECONDS * (COMPILER in lines)
+                    entry["lines"] = {f: lines[f] for f in lines if f.startswith(PLANTED)}
+                    self.tests[name] = entry | {"is new": bool(self.results)}
+                self._survey["files"].append(digests[path])
+                self._save("survey.json", self._survey)
                 advance()
 
-    def catcher(self, fault: Fault) -> str | None:
-        """The first test file that fails with this fault."""
-        record = {"path": fault.path, "passed": [], "catcher": None}
-        record = self.known["faults"].setdefault(f"{fault.start} {fault}", record)
-        path, source = self.root / fault.path, (self.sound / fault.path).read_bytes()
-        path.write_bytes(fault.planted(source))
-        for test in self._candidates(fault):
-            if not record["catcher"] and test not in record["passed"]:
-                limit = GRACE_SECONDS + SLOWDOWN * self.known["runs"][test]["seconds"]
-                if self._fails(*PYTEST, test.split()[0], seconds=limit):
-                    record["catcher"] = test
-                else:
-                    record["passed"].append(test)
-                self._save()
-        path.write_bytes(source)
+    def catcher(self, fault: Fault, seconds: float) -> str | None:
+        """The first test that fails with this fault. Tests that are new have their own time."""
+        record = {"path": fault.path, "passed": [], "seconds": 0, "catcher": None}
+        record = self.results.setdefault(f"{fault.start} {fault}", record)
+        source = (self.sound / fault.path).read_bytes()
+        self._write(fault.path, fault.planted(source))
+        allowance = FIRST_BATCH_SECONDS
+        while not record["catcher"]:
+            left = [test for test in self._reaching(fault) if test not in record["passed"]]
+            new = [test for test in left if self.tests[test]["is new"]]
+            if not (left := new or (left if record["seconds"] < seconds else [])):
+                break
+            self._try(self._batch(fault, left, record["passed"], allowance), allowance, record)
+            allowance = max(min(2 * allowance, seconds - record["seconds"]), FIRST_BATCH_SECONDS)
+        self._write(fault.path, source)
         return record["catcher"]
 
-    def _candidates(self, fault: Fault) -> list[str]:
-        """The files that run its line, by their time for each chance of catching it."""
-        runs, words = self.known["runs"], set(Path(fault.path).with_suffix("").parts)
-        chances = Counter(self.tests)
-        for other in self.known["faults"].values():
-            if Path(other["path"]).parent == Path(fault.path).parent:
-                chances[other["catcher"]] += 4 if other["path"] == fault.path else 2
-        for test in self.tests:
-            chances[test] += 2 * len(words & set(re.split(r"/test_|[/.]", test)))
-        lines = set(fault.statement)
-        reaching = [t for t in self.tests if lines & set(runs[t]["lines"].get(fault.path, []))]
-        return sorted(reaching, key=lambda test: (runs[test]["seconds"] / chances[test], test))
+    def _reaching(self, fault: Fault) -> list[str]:
+        """The tests that run its line, or its file if the line may run only on import."""
+        lines = {name: test["lines"].get(fault.path, []) for name, test in self.tests.items()}
+        direct = [name for name in lines if not set(fault.statement).isdisjoint(lines[name])]
+        return direct or [name for name in lines if lines[name]] or list(lines)
 
-    def _fails(self, *arguments: str, seconds: float = 0) -> bool:
-        """Whether Python fails on these in the copy, or outlasts `seconds` if that is not 0."""
+    def _batch(self, fault: Fault, left: list[str], passed: list[str], seconds: float) -> list[str]:
+        """Those with the least time for each chance of catching it, which their like reduce."""
+        path = Path(fault.path)
+        words, chances, tried = set(path.with_suffix("").parts), Counter[str](), Counter[str]()
+        for other in self.results.values():
+            if other["catcher"] and Path(other["path"]).parent == path.parent:
+                chances[_file(other["catcher"])] += 8 if other["path"] == fault.path else 4
+        for test in passed:
+            tried.update([_file(test), _function(test)])
+
+        def price(test: str) -> float:
+            named = len(words & set(re.split(r"\W|_", test)))
+            chance = (1 + chances[_file(test)] + 3 * named) * (1 + 3 * test.startswith("tests/sim"))
+            return cost(test) * (1 + tried[_file(test)]) * (1 + tried[_function(test)]) / chance
+
+        def cost(test: str) -> float:
+            is_set_up = _file(test) in map(_file, batch)
+            setup = 0 if is_set_up else 0.5 + self.tests[test]["fixture seconds"]
+            return 0.1 + self.tests[test]["seconds"] + setup
+
+        batch: list[str] = []
+        while left and seconds > 0:
+            left.remove(test := min(left, key=price))
+            seconds -= cost(test)
+            batch.append(test)
+            tried.update([_file(test), _function(test)])
+        return batch
+
+    def _try(self, batch: list[str], seconds: float, record: dict[str, Any]) -> None:
+        files, start = list(dict.fromkeys(map(_file, batch))), cpu_seconds()
+        batch.sort(key=lambda test: files.index(_file(test)))  # so that fixtures are made once
+        seconds = max(seconds, sum(self.tests[test]["seconds"] for test in batch))
+        entries, error = self._pytest(files, "--only", batch, GRACE_SECONDS + SLOWDOWN * seconds)
+        record["seconds"] += cpu_seconds() - start
+        if error:  # If no test has begun, a file could not be imported.
+            record["catcher"], record["error"] = [batch[0], *entries][-1], error
+        else:
+            record["passed"] += batch
+        self._save("results.json", self.results)
+
+    def _pytest(
+        self, files: list[str], option: str, tests: list[str], seconds: float = 0
+    ) -> tuple[dict[str, Any], str | None]:
+        """The tests that began, and any failure, such as outlasting `seconds` if that is not 0."""
+        journal, error = self._folder / "journal", None
+        journal.write_text("")
+        options = f"--journal={journal}", f"{option}={self._save('tests.json', tests)}"
         limit = "timeout", "--signal=INT", "--kill-after=10", str(seconds)
-        env = os.environ | {"PYTHONPATH": str(self.root), "PYTHONDONTWRITEBYTECODE": "1"}
+        env = os.environ | {"PYTHONPATH": str(self.root)}
         try:
-            run([*limit, sys.executable, *arguments], cwd=self.root, env=env)
-        except ToolError as error:
-            return NO_TESTS not in str(error)
-        return False
+            run([*limit, sys.executable, *PYTEST, *options, *files], cwd=self.root, env=env)
+        except ToolError as failure:
+            error = None if NO_TESTS in str(failure) else str(failure)
+        entries = map(json.loads, journal.read_text().splitlines())
+        return {entry.pop("test"): entry for entry in entries}, error
 
-    def _save(self) -> None:
-        with replacing(self._file) as draft:
-            draft.write_text(json.dumps(self.known))
+    def _write(self, name: str, source: bytes) -> None:
+        """Python would take a file of the same length, within a second, for the one it knows."""
+        (self.root / name).write_bytes(source)
+        Path(cache_from_source(self.root / name)).unlink(missing_ok=True)
+
+    def _load(self, name: str, default: dict[str, Any]) -> dict[str, Any]:
+        path = self._folder / name
+        return json.loads(path.read_text()) if path.exists() else default
+
+    def _save(self, name: str, content: object) -> Path:
+        with replacing(self._folder / name) as draft:
+            draft.write_text(json.dumps(content))
+        return self._folder / name
+
+
+def _file(test: str) -> str:
+    return test.partition("::")[0]
+
+
+def _function(test: str) -> str:
+    return test.partition("[")[0]
 
 
 @click.command(help=__doc__)
 @click.argument("work", type=click.Path(path_type=Path))
 @click.option("--count", default=100, help="Faults; a smaller number gives the first of them.")
 @click.option("--seed", default=0)
-@click.option("--within", default="", help="Only this folder, such as golden, and its own tests.")
-def main(work: Path, count: int, seed: int, within: str) -> None:
-    workshop = Workshop(work, within)
+@click.option("--seconds", default=60, help="The CPU time after which a fault has survived.")
+def main(work: Path, count: int, seed: int, seconds: int) -> None:
+    workshop = Workshop(work)
     workshop.survey()
-    paths = sorted((workshop.sound / within).rglob("*.py"))
+    paths = sorted(workshop.sound.rglob("*.py"))
     possible = [fault for path in paths for fault in faults(workshop.sound, path)]
     harmless = tomllib.loads(Path(__file__).with_name("harmless_faults.toml").read_text("utf-8"))
 
     tally: Counter[str] = Counter()
     for index in np.random.default_rng(seed).permutation(len(possible))[:count].tolist():
         fault = possible[index]
-        catcher = None if str(fault) in harmless else workshop.catcher(fault)
+        # A listed fault gets the briefest of trials, which can show that the list is wrong.
+        catcher = workshop.catcher(fault, 1 if str(fault) in harmless else seconds)
         if catcher is None:
             outcome = "harmless" if str(fault) in harmless else "not caught"
         else:
-            outcome = "caught" if catcher in workshop.known["first tests"] else "caught later"
+            outcome = "caught later" if workshop.tests[catcher]["is new"] else "caught"
         tally[outcome] += 1
         click.echo(f"{outcome:13}line {fault.line} of {fault}{f'  [{catcher}]' * bool(catcher)}")
     click.echo(
