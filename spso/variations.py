@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from spso.bounds import box, nearest_whole, rounded_inward, starts
+from spso.bounds import nearest_whole, rounded_inward, starts
 from spso.spec.graph import Graph, Rows, fewest
 from spso.spec.limits import LARGEST_BOUND
 from spso.spec.machine import Search
@@ -18,9 +18,8 @@ _SCALES = [(0, 0), (-3, 3), (-30, 30), (-76, -58), (56, 68), (-149, -120), (-149
 
 def varied(settings: Settings, search: Search, rng: np.random.Generator) -> Settings:
     """With other bounds, starts and data."""
-    lower, upper = rounded_inward(
-        box(nearest_whole(_bounds(settings, rng).T, search.integrality).T)
-    )
+    ends = _bounds(settings, rng).T.astype(float)
+    lower, upper = rounded_inward(nearest_whole(ends, search.integrality).T)
     population = search.swarms * search.particles
     given = rng.choice([0, 1, population if population * search.variables <= FEW_STARTS else 1])
     x0 = rng.uniform(lower, upper, (given, search.variables)) if given else None

@@ -103,6 +103,31 @@ def test_variations_are_valid_and_reach_the_ends_of_float32():
     assert len(with_few_rows(design.settings(), graph).data["y"]) == 41 > FEW_ROWS
 
 
+def on_a_line_in_whole_numbers(**options):
+    line = {"type": "eq", "fun": lambda x: x[0] - 2 * x[1]}
+    problem = spso.Problem(np.sum, [(-7.5, 9)] * 2, integrality=[True, False], constraints=line)
+    return spso.Design(problem, particles=4, **options)
+
+
+def test_variations_keep_whole_bounds_whole():
+    design, rng = on_a_line_in_whole_numbers(), np.random.default_rng(0)
+    tried = [varied(design.settings(), design.search, rng) for _ in range(200)]
+    lower, upper = np.array([[each.lower, each.upper] for each in tried]).transpose(1, 2, 0)
+    assert (lower <= upper).all() and (lower[1] % 1).any()
+    assert not (lower[0] % 1).any() and not (upper[0] % 1).any()
+    assert (upper[0] - lower[0] == 1).any() and (upper[0] - lower[0] > 2**24).any()
+    assert (lower == upper).all(axis=0).any(), "a user's two fixed pairs would be ambiguous"
+
+
+@pytest.mark.slow
+def test_a_sound_core_passes_with_whole_numbers_an_equality_and_tol(monkeypatch):
+    solve, bests = Host.solve, []
+    monkeypatch.setattr(Host, "solve", lambda *given: bests.append(solve(*given)) or bests[-1])
+    assert on_a_line_in_whole_numbers(tol=0, warm=True).check("verilator").runs == 200
+    assert {best.violation > 0 for best in bests} == {True, False}
+    assert any(best.converged for best in bests) and any(best.reached for best in bests)
+
+
 @pytest.fixture(scope="module")
 def paper():
     """As `.ci/run` builds it, so that there the tools' work is in the cache."""
