@@ -13,7 +13,8 @@ class Allowance:
 
     def __init__(self, swarms: Swarms, constraint_tol: float) -> None:
         self._swarms, self._least = swarms, allowance.least(constraint_tol)
-        self._shrinkage = allowance.shrinkage(swarms.search.variables, swarms.settings.iterations)
+        shrinkage = allowance.shrinkage(swarms.search.variables, swarms.settings.iterations)
+        self._shrinkage = np.array(shrinkage)
         self.value = self.violation = np.zeros_like(swarms.f)
         self.bits = np.zeros_like(swarms.g_rank)
         self._strict = np.ones_like(swarms.scatters)

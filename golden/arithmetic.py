@@ -34,16 +34,15 @@ def _maximum(a: Floats, b: Floats) -> Floats:
 
 
 def _short_multiply(a: Floats, b: Floats) -> Floats:
-    exact = np.asarray(np.multiply(_coarse(a), _coarse(b), dtype=np.float64))
-    exact.view(np.int64)[...] &= -1 << 29  # leaves 24 of its 53 bits
-    exact[np.abs(exact) < _SMALLEST_NORMAL] = 0
-    return exact.astype(np.float32)
+    exact = np.multiply(_coarse(a), _coarse(b), dtype=np.float64)
+    cut = (exact.view(np.int64) & -1 << 29).view(np.float64)  # leaves 24 of its 53 bits
+    return np.where(np.abs(cut) < _SMALLEST_NORMAL, 0, cut.astype(np.float32))
 
 
 def _coarse(x: Floats) -> Floats:
     """Cut to 16 significant bits, or to zero if subnormal."""
-    words = np.asarray(x, np.float32).view(np.int32)
-    return np.asarray((words & -1 << 8) * (words & 0x7F800000 != 0)).view(np.float32)
+    words = x.view(np.int32)
+    return ((words & -1 << 8) * (words & 0x7F800000 != 0)).view(np.float32)
 
 
 FUNCTIONS: dict[Op, Callable[..., NDArray[Any]]] = {

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spso.golden.evaluate import evaluate
+from spso.golden.evaluate import Evaluator
 from spso.golden.search import Trials
-from spso.spec.binary32 import Floats
 from spso.spec.graph import Data, Graph, Lookup
 from spso.spec.machine import Search
 from spso.spec.settings import Settings
@@ -27,7 +26,7 @@ def solve_in_step(search: Search, instances: Sequence[Settings]) -> Iterator[tup
     """The number and the result of each as it ends. They may differ only in their data."""
     graph, settings = search.graph, instances[0]
     assert graph
-    trials = Trials(search, settings, [settings.seed] * len(instances))
+    trials = Trials(search, settings, [settings.seed] * len(instances), replay=True)
     groups, running = _groups(graph, instances), np.ones(len(instances), bool)
     while running.any():
         points, owners = trials.ask(), trials.owners
@@ -36,7 +35,7 @@ def solve_in_step(search: Search, instances: Sequence[Settings]) -> Iterator[tup
             wanted = np.flatnonzero((running & (group.places >= 0))[owners])
             if wanted.size:
                 x = points if wanted.size == len(points) else points.T[:, wanted].T
-                found = evaluate(graph, {"x": x}, group.data, group.places[owners[wanted]])
+                found = group.evaluator({"x": x}, group.places[owners[wanted]])
                 for name, values in found.items():
                     scores[name][wanted] = values
         trials.tell(scores["value"], scores.get("violation"))
@@ -55,8 +54,8 @@ def solve_in_step(search: Search, instances: Sequence[Settings]) -> Iterator[tup
 class _Group(NamedTuple):
     """Instances whose points can be evaluated together."""
 
-    places: NDArray[np.intp]  # of each instance along the last axis of `data`; -1 for the others
-    data: dict[str, Floats]  # A field that is the same for all lacks that axis.
+    places: NDArray[np.intp]  # of each instance along the last axis of the data; -1 for the others
+    evaluator: Evaluator  # A field that is the same for all lacks that axis.
 
 
 def _groups(graph: Graph, instances: Sequence[Settings]) -> list[_Group]:
@@ -76,5 +75,5 @@ def _groups(graph: Graph, instances: Sequence[Settings]) -> list[_Group]:
             stack = np.stack([instances[number].data[field.name] for number in numbers], axis=-1)
             words = stack.view(np.uint32)
             data[field.name] = stack[..., 0] if (words == words[..., :1]).all() else stack
-        groups.append(_Group(places, data))
+        groups.append(_Group(places, Evaluator(graph, data)))
     return groups

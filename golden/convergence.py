@@ -22,7 +22,7 @@ class Convergence:
             return
         quiet = (best >> bits == self._last >> bits) & (best < INFEASIBLE) & settled
         agrees = (witness - best) >> min(bits + rule.SLACK_BITS, rule.FRACTION_BITS) == 0
-        self._last = best.copy()
+        self._last = best
         self._quiet = np.where(quiet, self._quiet + 1, 0)
         self._agreeing = np.where(quiet & agrees, self._agreeing + 1, 0)
         confirmed = self._agreeing >= rule.AGREEING_ITERATIONS

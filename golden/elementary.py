@@ -10,6 +10,7 @@ from functools import cache, wraps
 
 import numpy as np
 
+from spso.golden.replay.symbols import take
 from spso.spec import elementary as spec
 from spso.spec.binary32 import Floats
 from spso.spec.elementary import FRACTION_BITS
@@ -32,7 +33,7 @@ def _elementwise(function: Callable[[Floats], Floats]) -> Callable[[Floats], Flo
     @wraps(function)
     def shaped(x: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            return function(np.asarray(x, np.float32).ravel()).reshape(np.shape(x))
+            return function(x.astype(np.float32, copy=False).ravel()).reshape(np.shape(x))
 
     return shaped
 
@@ -42,17 +43,17 @@ def interpolate(table: Quadratics, argument: Column) -> Column:
     row = (argument >> OFFSET_BITS).astype(np.intp)
     t = argument & 2 * MIDDLE - 1
     t -= MIDDLE
-    linear = np.multiply(table.drop.take(row, mode="clip"), t, dtype=np.int64)
+    linear = np.multiply(take(table.drop, row), t, dtype=np.int64)
     linear >>= table.drop_shift
     t >>= SQUARE_CUTS[0]
     t *= t
     t >>= SQUARE_CUTS[1]
-    t *= table.bend.take(row, mode="clip")
+    t *= take(table.bend, row)
     t >>= table.bend_shift
-    value = table.level.take(row, mode="clip")
+    value = take(table.level, row)
     value <<= GUARD_BITS
     value -= linear.astype(np.int32)
-    return (np.subtract if table.concave else np.add)(value, t, out=value)
+    return value - t if table.concave else value + t
 
 
 def _rounded(value: Column, exponent: Column) -> Column:
@@ -79,12 +80,12 @@ def _sine(x: Floats, *, cosine: bool) -> Floats:
     """sin|x| or cos|x|, where |x| is not so small that the result is subnormal."""
     size = np.abs(x)
     r = (size * np.float32(2**spec.ANGLE_POINT)).astype(np.int64)
-    multiple = _multiples(cosine).take(r >> spec.ANGLE_POINT - 1, mode="clip")
+    multiple = take(_multiples(cosine), r >> spec.ANGLE_POINT - 1)
     r <<= spec.REMAINDER_POINT - spec.ANGLE_POINT
     r += multiple  # the terms wrap around, but their sum is small
     negated = r < 0
     r <<= 1
-    r ^= np.right_shift(r, 63, out=multiple)
+    r ^= r >> 63
     r >>= 1
     remainder = r.astype(np.float64)  # exact
     if not cosine:  # a small angle keeps all its bits
@@ -98,9 +99,7 @@ def _sine(x: Floats, *, cosine: bool) -> Floats:
     value = interpolate(spec.sine_table(), np.maximum(argument, lowest))
     word = _rounded(value, (argument >> FRACTION_BITS) + spec.SINE_EXPONENTS.start)
     word |= negated * _SIGN
-    result = word.view(np.float32)
-    result[~(size < spec.ANGLE_LIMIT)] = np.nan
-    return result
+    return np.where(size < spec.ANGLE_LIMIT, word.view(np.float32), np.nan)
 
 
 def _odd(x: Floats, result: Floats, exponents: range) -> Floats:
@@ -141,12 +140,10 @@ def exp(x: Floats) -> Floats:
     powers, starts = spec.exp_steps()
     step &= len(powers) - 1
     argument = fixed.astype(np.int32) & (1 << low_bits) - 1
-    argument += starts.take(step)
+    argument += take(starts, step)
     value = interpolate(spec.exp_table(), argument) | 1
-    scale = (powers.take(step).astype(np.int64) + (1023 - POINT) << 52).view(np.float64)
-    result = (value * scale).astype(np.float32)
-    result[np.isnan(x)] = np.nan
-    return result
+    scale = (take(powers, step).astype(np.int64) + (1023 - POINT) << 52).view(np.float64)
+    return np.where(np.isnan(x), np.nan, (value * scale).astype(np.float32))
 
 
 @_elementwise
@@ -160,9 +157,8 @@ def log(x: Floats) -> Floats:
 
     sign = np.where(x < 1, -1, 1)
     size = sign * excess * ratio >> 24 + POINT - spec.LOG_POINT
-    steps = spec.log_steps().take(np.abs(exponent), mode="clip")
+    steps = take(spec.log_steps(), np.abs(exponent))
     size += steps << spec.LOG_POINT - spec.LOG_STEPS_POINT
     result = (sign * (size | 1)).astype(np.float32) * np.float32(2.0**-spec.LOG_POINT)
-    special = ~((x > 0) & (x < np.inf)) | (x == 1)
-    result[special] = np.log(x[special])  # 0, an infinity or NaN: the same on every CPU
-    return result
+    result = np.where(x == 1, 0, np.where(x == np.inf, x, result))
+    return np.where(x > 0, result, np.where(x == 0, np.float32(-np.inf), np.nan))

@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 
 from spso.golden.arithmetic import FUNCTIONS, apply
 from spso.golden.recurrence import Recurrence, delayed, look_up
-from spso.spec.binary32 import Floats, to_floats, to_words
+from spso.golden.replay.pointwise import Pointwise
+from spso.golden.replay.symbols import take
+from spso.spec.binary32 import Floats, to_floats
 from spso.spec.graph import (
     Apply,
     Carry,
@@ -33,12 +35,16 @@ from spso.spec.graph import (
     length,
     operands,
 )
-from spso.spec.operations import Kind, Op
+from spso.spec.operations import CANONICAL_NAN, Kind, Op
 
 Array = NDArray[Any]
 
 _BLOCK_WORDS = 1 << 16  # of the longest vector, so that a few of them stay in the cache
 _FEWEST_POINTS = 16
+_MOST_PLANS = 16  # of one graph
+_OWNERS = "#owners"
+_DTYPES = {Kind.FLOAT: np.float32, Kind.TRUTH: np.bool_}
+_NAN = to_floats(CANONICAL_NAN)
 _ARITHMETIC = {Op.ADD: np.add, Op.SUBTRACT: np.subtract, Op.MULTIPLY: np.multiply}
 
 
@@ -52,23 +58,40 @@ def evaluate(
 
     A field may have a third axis, for instances. `owners` then has the instance of each point.
     """
-    plan = _plan(graph, graph.rows(data))
-    points = len(next(iter(inputs.values())))
-    results = {
-        name: np.empty(points, np.float32 if kind(graph.nodes[place]) is Kind.FLOAT else bool)
-        for name, place in graph.outputs.items()
-    }
-    with np.errstate(all="ignore"):
+    return Evaluator(graph, data)(inputs, owners)
+
+
+class Evaluator:
+    """`evaluate`, for many calls on the same data."""
+
+    def __init__(self, graph: Graph, data: Mapping[str, Floats]) -> None:
+        self._arguments = graph, data
+        self._plan = _plan(graph, graph.rows(data))
+        self._columns = {
+            place: np.asarray(data[node.name], np.float32)[:, node.column]
+            for place, node in self._plan.sources
+            if isinstance(node, Data)
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Evaluator, self._arguments
+
+    def __call__(
+        self, inputs: Mapping[str, Array], owners: Array | None = None
+    ) -> dict[str, Array]:
+        plan, points = self._plan, len(next(iter(inputs.values())))
+        if 0 < points <= plan.block:
+            given = {name: inputs[name].T.astype(dtype, "C", copy=False) for name, dtype in plan.inputs}
+            return plan.run(
+                given if owners is None else given | {_OWNERS: owners}, self._columns, points
+            )
+        results = {name: np.empty(points, dtype) for name, dtype in plan.dtypes.items()}
         for start in range(0, points, plan.block):
             block = slice(start, start + plan.block)
             given = {name: array[block] for name, array in inputs.items()}
-            values = plan.run(given, data, None if owners is None else owners[block])
-            for name, place in graph.outputs.items():
-                results[name][block] = values[place]
-    return {
-        name: result if result.dtype == bool else to_floats(to_words(result))
-        for name, result in results.items()
-    }
+            for name, values in self(given, None if owners is None else owners[block]).items():
+                results[name][block] = values
+        return results
 
 
 class _Task(NamedTuple):
@@ -82,7 +105,8 @@ class _Plan:
     """A graph at given lengths, as a list of calls."""
 
     def __init__(self, graph: Graph, rows: Mapping[str, int]) -> None:
-        self.rows = rows
+        self.outputs = list(graph.outputs.items())
+        self.dtypes = {name: _DTYPES[kind(graph.nodes[place])] for name, place in self.outputs}
         self.constants: list[Any] = [None] * len(graph.nodes)
         self.sources: list[tuple[int, Input | Data]] = []
         self.tasks: list[_Task] = []
@@ -110,39 +134,43 @@ class _Plan:
             last_reader[place].freed.append(place)
         longest = max(length(node.extent or 1, rows) for node in graph.nodes)
         self.block = max(_BLOCK_WORDS // max(longest, 8), _FEWEST_POINTS)
+        self.inputs = [(n.name, _DTYPES[n.kind]) for _, n in self.sources if isinstance(n, Input)]
+        self.run = Pointwise(self._outputs)
 
-    def run(
-        self, inputs: Mapping[str, Array], data: Mapping[str, Floats], owners: Array | None
-    ) -> list[Any]:
+    @np.errstate(all="ignore")
+    def _outputs(self, arrays: Mapping[Any, Array], points: int) -> dict[str, Array]:
+        """`arrays` has the inputs by their names, and the columns of data by their places."""
         values = self.constants.copy()
         for place, node in self.sources:
             if isinstance(node, Input):
-                dtype = np.float32 if node.kind is Kind.FLOAT else bool
-                values[place] = np.ascontiguousarray(inputs[node.name].T, dtype)
+                values[place] = arrays[node.name]
+            elif (column := arrays[place]).ndim == 2:
+                values[place] = take(column if node.extent else column[0], arrays[_OWNERS])
             else:
-                column = np.asarray(data[node.name], np.float32)[:, node.column]
-                if column.ndim == 2 and owners is not None:
-                    values[place] = (column if node.extent else column[0]).take(owners, axis=-1)
-                else:
-                    values[place] = column[0, ...] if node.extent is None else column[:, None]
+                values[place] = column[0, ...] if node.extent is None else column[:, None]
         read = values.__getitem__
         for place, function, arguments, freed in self.tasks:
             values[place] = function(*map(read, arguments))
             for dead in freed:
                 values[dead] = None
-        return values
+        outputs = {name: np.broadcast_to(values[place], points) for name, place in self.outputs}
+        return {
+            name: value.copy() if value.dtype == bool else np.where(np.isnan(value), _NAN, value)
+            for name, value in outputs.items()
+        }
 
 
-_plans: dict[int, _Plan] = {}  # by identity: hashing a graph takes as long as evaluating it
+# By the graph's identity, since comparing graphs takes as long as evaluating them.
+_plans: dict[int, dict[tuple[int, ...], _Plan]] = {}
 
 
 def _plan(graph: Graph, rows: Mapping[str, int]) -> _Plan:
-    plan = _plans.get(id(graph))
-    if plan is None:
+    if id(graph) not in _plans:
         weakref.finalize(graph, _plans.pop, id(graph), None)
-    if plan is None or plan.rows != rows:
-        plan = _plans[id(graph)] = _Plan(graph, rows)
-    return plan
+    plans, lengths = _plans.setdefault(id(graph), {}), tuple(rows.values())
+    if len(plans) >= _MOST_PLANS:
+        plans.clear()
+    return plans.get(lengths) or plans.setdefault(lengths, _Plan(graph, rows))
 
 
 def _recurrence(graph: Graph, members: list[int], rows: Mapping[str, int]) -> Recurrence:
@@ -151,7 +179,6 @@ def _recurrence(graph: Graph, members: list[int], rows: Mapping[str, int]) -> Re
         {place: operands(node) for place, node in nodes.items()},
         {place: _function(node, rows) for place, node in nodes.items() if type(node) is not Carry},
         trips=length(nodes[members[0]].extent or 1, rows),
-        names={place: node.op if isinstance(node, Apply) else "" for place, node in nodes.items()},
     )
 
 
@@ -182,7 +209,7 @@ def _reduce(op: Op, vector: Array) -> Array:
         return vector[0]
     if vector.shape[1] == 1:  # NumPy would add a contiguous axis pairwise
         return _scan(op, vector)[-1]
-    return _ARITHMETIC[op].reduce(np.ascontiguousarray(vector), axis=0, initial=None)
+    return _ARITHMETIC[op].reduce(vector.astype(np.float32, "C", copy=False), axis=0, initial=None)
 
 
 def _scan(op: Op, vector: Array) -> Array:

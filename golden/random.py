@@ -56,17 +56,13 @@ class Generators:
         for _ in range(draws.SEEDING_STEPS):
             self._particle_word = s1
             s0, s1 = advance(s0 + s1, s1)
-        self._state = s0, s1
+        self._s0, self._s1 = s0, s1
 
     def draw(self, variables: int) -> Draw:
-        s0, s1 = self._state
-        draw = Draw(
-            np.empty((variables, *s0.shape), np.uint32), self._particle_word, self.swarm_word
-        )
-        self.swarm_word = s0[..., :1]
-        for word in draw.coordinate:
-            np.add(s0, s1, out=word)
-            self._particle_word = s1
-            s0, s1 = advance(s0, s1)
-        self._state = s0, s1
-        return draw
+        words, of_particle, of_swarm = [], self._particle_word, self.swarm_word
+        self.swarm_word = self._s0[..., :1]
+        for _ in range(variables):
+            words.append(self._s0 + self._s1)
+            self._particle_word = self._s1
+            self._s0, self._s1 = advance(self._s0, self._s1)
+        return Draw(np.stack(words), of_particle, of_swarm)

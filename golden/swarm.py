@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from spso.golden import scores
 from spso.golden.arithmetic import apply
 from spso.golden.random import Draw, Generators
+from spso.golden.replay.symbols import may_hold, take
 from spso.spec import draws, warm
 from spso.spec.binary32 import Floats
 from spso.spec.machine import Search
@@ -49,6 +50,7 @@ class Swarms(ABC):
         self.coordinate = np.arange(search.variables).reshape(-1, 1, 1, 1)
         self.whole = np.reshape(search.integrality or False, (-1, 1, 1, 1))
         self.index = np.arange(search.particles)
+        self._ring = np.tile(self.index, 3)  # an index modulo the particles, without a division
         self.generators = Generators(seeds, search.swarms, search.particles)
         self._tables = {key: self.method.table(key) for key in search.traits.coefficients}
 
@@ -90,7 +92,7 @@ class Swarms(ABC):
         draw = self.generators.draw(self.search.variables)
         if self.iteration:
             self._take(*self._rounded(*self.move(draw), draw))
-        if self.scatters.any():
+        if may_hold(self.scatters):
             self._scatter(draw)
         if self.search.traits.probes:
             self.probe = self.clamp(self.x + self._nearest(self.perturbation(draw)))
@@ -106,7 +108,7 @@ class Swarms(ABC):
 
         points, ranks = (self.p, self.p_rank) if self.ranks_anew else (self.x, ranks)
         winner = ranks.argmin(-1, keepdims=True)  # the lowest index among equals
-        winning_rank = ranks.min(-1, keepdims=True)
+        winning_rank = self.pick(ranks, winner)
         wins = self.g_improved = self.scatters | (winning_rank < self.g_rank) | self.ranks_anew
         self.owner = np.where(wins, winner, self.owner)
         self.g_rank = np.where(wins, winning_rank, self.g_rank)
@@ -118,7 +120,7 @@ class Swarms(ABC):
         table, byte = self._tables[key], self.search.traits.coefficients[key].byte
         if byte is None or len(table) == 1:
             return table[0]
-        return table.take((getattr(draw, byte.word) >> byte.start) & (len(table) - 1))
+        return take(table, (getattr(draw, byte.word) >> byte.start) & (len(table) - 1))
 
     def peers(self, draw: Draw, of: NDArray[Any] | None = None) -> list[NDArray[Any]]:
         """`p_a`, and `p_b` too if the method's `Peers` are a pair; or their entries `of` this."""
@@ -127,18 +129,17 @@ class Swarms(ABC):
             return [np.roll(of, 1, axis=-1)]
         a = self.index + draw.below(draws.FIRST_PICK, count)
         b = a + 1 + draw.below(draws.SECOND_PICK, count - 1)
-        return [self.pick(of, a % count), self.pick(of, b % count)]
+        return [self.pick(of, take(self._ring, each)) for each in (a, b)]
 
     def pick(self, array: NDArray[Any], particles: NDArray[np.int64]) -> NDArray[Any]:
         """In each swarm, the entries of these particles; `take_along_axis` is far slower."""
-        return array.reshape(*array.shape[:-3], -1).take(self._firsts + particles, axis=-1)
+        return take(array.reshape(*array.shape[:-3], -1), self._firsts + particles)
 
-    def of_box(self, fraction: ArrayLike, where: Flags | None = None) -> Floats:
-        """About `fraction` of the width of the box. With `where`, only those entries, in a row."""
-        operands = self.upper - self.lower, np.asarray(fraction, np.float32)
-        if where is not None:
-            operands = [np.broadcast_to(each, where.shape)[where] for each in operands]
-        return apply(Op.SHORT_MULTIPLY, *operands)
+    def of_box(self, fraction: ArrayLike) -> Floats:
+        """About `fraction` of the width of the box."""
+        return apply(
+            Op.SHORT_MULTIPLY, self.upper - self.lower, np.multiply(fraction, 1, dtype=np.float32)
+        )
 
     def clamp(self, y: Floats) -> Floats:
         """`y` within the bounds. NaN goes to the lower one."""
@@ -151,7 +152,7 @@ class Swarms(ABC):
         """A whole number's step is rounded at random, so that a short one is sometimes taken."""
         if not self.search.integrality:
             return base, step
-        rounded = np.floor(step + _ROUNDING_OFFSETS.take(draw.bits(draws.ROUNDING)))
+        rounded = np.floor(step + take(_ROUNDING_OFFSETS, draw.bits(draws.ROUNDING)))
         return self._nearest(base), np.where(self.whole, rounded, step)
 
     def _take(self, base: Floats, step: Floats) -> None:
@@ -164,7 +165,7 @@ class Swarms(ABC):
         self.x = self.clamp(y)
         if self.search.traits.has_velocity:  # a wall turns a particle back at half speed
             hit = self.x != y
-            self.v = np.where(hit, finite_or_zero(step * -HALF), step) if hit.any() else step
+            self.v = np.where(hit, finite_or_zero(step * -HALF), step) if may_hold(hit) else step
 
     def _scatter(self, draw: Draw) -> None:
         kept = None if self.iteration else self.kept

@@ -14,6 +14,8 @@ _MODELS: dict[Traits, type[Swarms]] = {
     **dict.fromkeys((sp_pso.SP1, sp_pso.SP2, sp_pso.SP3, sp_pso.SP4), SpPso),
     salp.SALP: Salp,
 }
+# These keep all their state in arrays, and after the first iteration take the same path each time.
+REPLAYABLE = Hybrid, Pso, SpPso
 
 
 def model_of(method: Method) -> type[Swarms]:

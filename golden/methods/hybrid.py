@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spso.golden.random import Draw
+from spso.golden.replay.symbols import take
 from spso.golden.scores import Ranks
 from spso.golden.swarm import ONE, ZERO, Flags, Swarms
 from spso.spec.binary32 import Floats
@@ -48,7 +49,7 @@ class Hybrid(Swarms):
         return draw
 
     def scattered(self, draw: Draw) -> tuple[Floats, Floats]:
-        near = self.wide & (self.index % (1 << hybrid.SPREAD_BITS) > 0)
+        near = self.wide & (self.index & (1 << hybrid.SPREAD_BITS) - 1 > 0)
         excess = self.size - hybrid.UNIT_SIZE - draw.bits(hybrid.MAGNITUDE).astype(np.int32)
         shrink = np.minimum(excess << hybrid.SIZE_SHIFT, hybrid.MOST_SHRINK)
         origin, fraction = self._afresh(draw, near & self.from_zero, near * shrink)
@@ -68,14 +69,12 @@ class Hybrid(Swarms):
         origin, leap = self._afresh(draw, self.from_zero, shrink)
         boxed = owns | self.leaped
         fraction = np.where(owns, np.ldexp(self.s, -self.k.astype(np.int32)), leap)
-        of_box = np.zeros_like(self.x)
-        of_box[boxed] = self.of_box(fraction, where=boxed)
-        step = self._step(draw, kind * ~rests, boxed, of_box)
+        step = self._step(draw, kind * ~rests, boxed, self.of_box(fraction))
         return np.where(self.leaped, origin, self.p), step
 
     def _next_kind(self, draw: Draw) -> Kinds:
         repeats = (draw.bits(hybrid.REPEAT) < hybrid.REPEATS) & ~self.scatters
-        return np.where(repeats, self.good_kind, self._kinds[draw.bits(hybrid.KIND)])
+        return np.where(repeats, self.good_kind, take(self._kinds, draw.bits(hybrid.KIND)))
 
     def _afresh(
         self, draw: Draw, from_zero: Flags, shrink: NDArray[np.int32]
@@ -88,7 +87,7 @@ class Hybrid(Swarms):
         """`w*v + pull*(g - p) + F*(p_a - p_b)`, where `of_box` may take the last term's place."""
         flies = kind == Kind.FLIGHT
         w, pull, weight = (
-            np.where(flies, self.coefficient(key, draw), factors.take(kind))
+            np.where(flies, self.coefficient(key, draw), take(factors, kind))
             for key, factors in zip(("omega", "phi2", "phi1"), self._factors, strict=True)
         )
         # A difference points toward the peer that has just improved.

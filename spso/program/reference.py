@@ -108,9 +108,9 @@ def evaluated(
         {place: steps[place].operands for place in members},
         {place: function(place) for place in members if steps[place].name != "carry"},
         trips=_elements(first, data),
-        names=None if disturb else {place: steps[place].name for place in members},
     )
-    return recurrence(*(values[place] for place in recurrence.inputs)).items()
+    run = recurrence if disturb else recurrence.replayed
+    return run(*(values[place] for place in recurrence.inputs)).items()
 
 
 def elementwise(name: str) -> Callable[..., Any]:

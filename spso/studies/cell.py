@@ -93,7 +93,7 @@ class Cell:
         """These trials, in step. `version` is the `model_version` of whoever asks."""
         if version != model_version():
             raise Error("a worker has another version of spso: install the same one everywhere")
-        trials = Trials(self.search, self.settings, seeds)
+        trials = Trials(self.search, self.settings, seeds, replay=True)
         noises = [np.random.default_rng(seed) for seed in seeds] if self.noise else []
         last = self.settings.iterations
         samples = np.linspace(1, last, min(last, CURVE_POINTS)).round().astype(int).tolist()
