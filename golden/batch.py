@@ -1,14 +1,15 @@
 """Many instances of one search in step, each with data of its own."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spso.golden.evaluate import Evaluator
 from spso.golden.search import Trials
+from spso.golden.swarm import Flags
 from spso.spec.graph import Data, Graph, Lookup
 from spso.spec.machine import Search
 from spso.spec.settings import Settings
@@ -28,22 +29,23 @@ def solve_in_step(search: Search, instances: Sequence[Settings]) -> Iterator[tup
     assert graph
     trials = Trials(search, settings, [settings.seed] * len(instances), replay=True)
     groups, running = _groups(graph, instances), np.ones(len(instances), bool)
+    shares: list[_Share] = []
     while running.any():
-        points, owners = trials.ask(), trials.owners
+        points = trials.ask()
+        if not shares or search.traits.probes:
+            shares = [share for group in groups for share in group.share(trials.owners, running)]
         scores = {name: np.full(len(points), np.nan, np.float32) for name in graph.outputs}
-        for group in groups:
-            wanted = np.flatnonzero((running & (group.places >= 0))[owners])
-            if wanted.size:
-                x = points if wanted.size == len(points) else points.T[:, wanted].T
-                found = group.evaluator({"x": x}, group.places[owners[wanted]])
-                for name, values in found.items():
-                    scores[name][wanted] = values
+        for evaluator, wanted, places in shares:
+            for name, values in evaluator({"x": points.T[:, wanted].T}, places).items():
+                scores[name][wanted] = values
         trials.tell(scores["value"], scores.get("violation"))
 
         iteration = trials.swarms.iteration
         ended = running & (trials.ended | (iteration == settings.iterations))
+        if not ended.any():
+            continue
         yield from ((number, trials.best(number)) for number in np.flatnonzero(ended).tolist())
-        running &= ~ended
+        running, shares = running & ~ended, []
         if 0 < running.mean() <= _STRAGGLERS and iteration < settings.iterations / 2:
             rest = np.flatnonzero(running).tolist()
             again = solve_in_step(search, [instances[number] for number in rest])
@@ -51,11 +53,26 @@ def solve_in_step(search: Search, instances: Sequence[Settings]) -> Iterator[tup
             return
 
 
+class _Share(NamedTuple):
+    """The points of an iteration that one group evaluates, and their instances within it."""
+
+    evaluator: Evaluator
+    wanted: NDArray[np.intp] | slice
+    places: NDArray[np.intp]
+
+
 class _Group(NamedTuple):
     """Instances whose points can be evaluated together."""
 
     places: NDArray[np.intp]  # of each instance along the last axis of the data; -1 for the others
-    evaluator: Evaluator  # A field that is the same for all lacks that axis.
+    evaluator: Evaluator
+
+    def share(self, owners: NDArray[np.intp], running: Flags) -> Iterator[_Share]:
+        wanted = np.flatnonzero((running & (self.places >= 0))[owners])
+        if wanted.size:
+            is_span = wanted[-1] - wanted[0] == wanted.size - 1
+            chosen = slice(wanted[0], wanted[-1] + 1) if is_span else wanted
+            yield _Share(self.evaluator, chosen, self.places[owners[wanted]])
 
 
 def _groups(graph: Graph, instances: Sequence[Settings]) -> list[_Group]:
@@ -69,11 +86,18 @@ def _groups(graph: Graph, instances: Sequence[Settings]) -> list[_Group]:
 
     groups = []
     for numbers in members.values():
-        places, data = np.full(len(instances), -1), {}
+        places = np.full(len(instances), -1)
         places[numbers] = range(len(numbers))
-        for field in graph.fields:
-            stack = np.stack([instances[number].data[field.name] for number in numbers], axis=-1)
-            words = stack.view(np.uint32)
-            data[field.name] = stack[..., 0] if (words == words[..., :1]).all() else stack
+        data = stacked([instances[number].data for number in numbers])
         groups.append(_Group(places, Evaluator(graph, data)))
     return groups
+
+
+def stacked[Name](instances: Sequence[Mapping[Name, Any]]) -> dict[Name, Any]:
+    """Each array with a last axis for the instances, unless it has the same bits in all."""
+    together = dict(instances[0])
+    for name, first in together.items():
+        arrays = [each[name] for each in instances]
+        if any(each is not first and each.tobytes() != first.tobytes() for each in arrays):
+            together[name] = np.moveaxis(np.array(arrays), 0, -1).copy()
+    return together

@@ -81,7 +81,9 @@ class Evaluator:
     ) -> dict[str, Array]:
         plan, points = self._plan, len(next(iter(inputs.values())))
         if 0 < points <= plan.block:
-            given = {name: inputs[name].T.astype(dtype, "C", copy=False) for name, dtype in plan.inputs}
+            given = {
+                name: inputs[name].T.astype(dtype, "C", copy=False) for name, dtype in plan.inputs
+            }
             return plan.run(
                 given if owners is None else given | {_OWNERS: owners}, self._columns, points
             )

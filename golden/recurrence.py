@@ -75,7 +75,7 @@ class Recurrence:
         return {place: np.array(series[place][: self._trips]) for place in self._reads}
 
     def replayed(self, *inputs: Array) -> dict[int, Array]:
-        """The same, from a tape of its own if it is long enough and its functions can be recorded."""
+        """The same, from a tape of its own if it is long and its functions can be recorded."""
         gauge = Gauge()
         gauge.add(self._trips * len(self._reads) * _STEP_SECONDS)
         if gauge.is_due:

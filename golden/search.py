@@ -13,7 +13,7 @@ from spso.golden.allowance import Allowance
 from spso.golden.convergence import Convergence
 from spso.golden.evaluate import Evaluator
 from spso.golden.methods.catalog import REPLAYABLE, model_of
-from spso.golden.replay.state import State
+from spso.golden.replay.state import State, quietly
 from spso.golden.replay.symbols import may_hold, take
 from spso.golden.swarm import ZERO, Flags, Kept
 from spso.spec import warm
@@ -81,7 +81,7 @@ class Trials:
         if self._state:
             self._state.call(method, *arguments)
         else:
-            method(*arguments)
+            quietly(method, *arguments)
 
     def _replayable_state(self) -> State:
         swarms, settings = self.swarms, self.settings
@@ -90,7 +90,6 @@ class Trials:
         can_end = settings.target is not None or settings.tol is not None
         return State([*filter(None, owners)], form, runs=0 if can_end else settings.iterations - 1)
 
-    @np.errstate(all="ignore")
     def ask(self) -> Floats:
         """The next iteration's (n, variables) points: every particle, then the probes."""
         swarms = self.swarms
@@ -109,7 +108,6 @@ class Trials:
         particles = np.arange(trials).repeat(math.prod(shape))
         return np.concatenate([particles, particles[self.swarms.probing.ravel()]])
 
-    @np.errstate(all="ignore")
     def tell(self, values: Floats, violations: Floats | None = None) -> None:
         """Takes the scores of those points, as minimised."""
         swarms = self.swarms

@@ -6,11 +6,12 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from operator import length_hint
+from time import monotonic
 from typing import Any
 
 from spso.configuration import Configuration
 from spso.options import ManyOptions, SettingOptions
-from spso.running import Result, Run
+from spso.running import Result, Run, checked_results
 from spso.spec.settings import Settings
 from spso.spec.solver import Best
 from spso.support.errors import Error
@@ -18,6 +19,8 @@ from spso.support.progress import task
 
 # Gives a best for each of the settings, in order. It may take some ahead.
 Stream = Callable[[Iterable[Settings]], Generator[Best]]
+
+_GATHERING_SECONDS = 0.02
 
 
 def run_many(design: Configuration, options: ManyOptions, stream: Stream) -> Iterator[Result]:
@@ -43,15 +46,32 @@ class _Results:
             task("Solving instances", total) as advance,
             closing(stream(self._settings())) as bests,
         ):
-            for best in bests:
-                while isinstance(first := self._waiting.popleft(), Result):
+            for ended in self._gathered(bests):
+                for result in checked_results(ended):
                     advance()
-                    yield first
-                advance()
-                yield first.result(best)
+                    yield result
         yield from (each for each in self._waiting if isinstance(each, Result))
         if self._failure:
             raise self._failure
+
+    def _gathered(self, bests: Iterator[Best]) -> Iterator[list[tuple[Run, Result]]]:
+        """Results to be checked together. None waits long, nor for an instance yet to be given."""
+        ended: list[tuple[Run, Result]] = []
+        began = monotonic()
+        try:
+            for best in bests:
+                while isinstance(first := self._waiting.popleft(), Result):
+                    ended.append((self._shared, first))
+                ended.append((first, Result.of(best)))
+                expects_more = any(isinstance(each, Run) for each in self._waiting)
+                may_wait = first.settings.check and monotonic() < began + _GATHERING_SECONDS
+                if not (expects_more and may_wait):
+                    yield ended
+                    ended, began = [], monotonic()
+        except Exception, KeyboardInterrupt:  # What has been solved is not lost with the link.
+            yield ended
+            raise
+        yield ended
 
     def _settings(self) -> Iterator[Settings]:
         try:

@@ -1,8 +1,10 @@
 """What is optimised: an objective, its bounds and its data."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import batched
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,8 +14,9 @@ from numpy.typing import ArrayLike
 from spso import bounds as boxes
 from spso.bounds import SuggestedStarts, numbers
 from spso.calls import checked
-from spso.golden.evaluate import evaluate
-from spso.precision.verdict import Comparison
+from spso.golden.batch import stacked
+from spso.golden.evaluate import Evaluator, evaluate
+from spso.precision.verdict import Comparison, most_instances
 from spso.program.lowering import lowered
 from spso.program.reference import Reference
 from spso.program.rewrites import simplified
@@ -124,9 +127,11 @@ class Problem:
                 f"the objective has {count:,} operations, but {limit}", defined(function.fun)
             )
         arrays = run_arrays(self.tables, {})
-        comparison = self._comparison(self.box, arrays, self._chip_data(arrays))
-        if self.check and (fault := comparison.fault_over(points)):
-            raise mistake(fault, defined(function.fun))
+        data = self._chip_data(arrays)
+        if self.check:
+            comparison = self._comparison(self.box, [self._reference(arrays)], [data])
+            if fault := comparison.fault_over(points):
+                raise mistake(fault, defined(function.fun))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_real": None}
@@ -221,27 +226,40 @@ class Problem:
 
     def fault(self, x: Floats, inputs: Inputs) -> str | None:
         """Why a feasible result is no answer to the user's own function, if it is none."""
-        if self.program is None or not inputs.check:
-            return None
-        point = x.astype(float)
-        comparison = self._comparison(inputs.box, inputs.arrays, inputs.data)
-        fault = comparison.fault_at(point, inputs.any_scale)
-        if fault or self._real is None:
-            return fault
-        return sampling.departure(*self._real, comparison.reference, point, inputs.arrays)
+        return self.faults([x], [inputs])[0]
 
-    def _comparison(self, box: Doubles, arrays: Arrays, data: Mapping[str, Floats]) -> Comparison:
-        graph, program = self.graph, self.program
-        assert graph is not None and program is not None
-        lower, upper = boxes.rounded_inward(box)
+    def faults(self, xs: Sequence[Floats], runs: Sequence[Inputs]) -> list[str | None]:
+        """The same for many runs that differ only in their data, at far less cost for each."""
+        found: list[str | None] = [None] * len(runs)
+        if self.program is None or not runs or not runs[0].check:
+            return found
+        references = [self._reference(each.arrays) for each in runs]
+        groups: dict[Hashable, list[int]] = defaultdict(list)
+        for number, reference in enumerate(references):
+            groups[reference.form].append(number)
+        size = most_instances(self.variables)
+        for batch in (b for group in groups.values() for b in batched(group, size, strict=False)):
+            points = np.array([xs[n] for n in batch], float)
+            own, data = [references[n] for n in batch], [runs[n].data for n in batch]
+            verdicts = self._comparison(runs[0].box, own, data).at(points, runs[0].any_scale)
+            for n, x, (fault, outputs) in zip(batch, points, verdicts, strict=True):
+                if not fault and self._real:
+                    traced = sampling.Sample(x, outputs)
+                    fault = sampling.departure(*self._real, references[n], traced, runs[n].arrays)
+                found[n] = fault
+        return found
 
-        def single(points: Doubles) -> dict[str, Doubles]:
-            x = np.clip(points.astype(np.float32), lower, upper)
-            return {name: v.astype(float) for name, v in evaluate(graph, {"x": x}, data).items()}
+    def _reference(self, arrays: Arrays) -> Reference:
+        assert self.program is not None
+        return Reference(self.program, matrices(self.tables, arrays))
 
-        reference = Reference(program, matrices(self.tables, arrays))
+    def _comparison(
+        self, box: Doubles, references: Sequence[Reference], data: Sequence[Mapping[str, Floats]]
+    ) -> Comparison:
+        assert self.graph is not None
         sign, spare = -1 if self.maximize else 1, (1 - SHARE_OF_TOL) * self.constraint_tol
-        return Comparison(reference, single, box, sign, self.integrality, spare)
+        single = Evaluator(self.graph, stacked(data))
+        return Comparison(references, single, box, sign, self.integrality, spare)
 
     def _target(self, target: Any) -> float:
         """Rounded so that a value that reaches it also reaches the given one."""

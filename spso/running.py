@@ -40,7 +40,7 @@ class Result:
 
     @classmethod
     def of(cls, best: Best, history: History = (), trace: Trace | None = None) -> Result:
-        """As the back end tells it. What a caller gets in the end comes from `Run.result`."""
+        """As the back end tells it. What a caller gets in the end comes from `checked_results`."""
         valid = math.isfinite(best.value) and not math.isnan(best.violation)
         if not valid:
             message = "no point had a finite value and constraints that are numbers"
@@ -128,11 +128,8 @@ class Run:
             raise Error(f"a trace of this design holds at most {most} iterations; ask for fewer")
 
     def result(self, best: Best, history: History = (), frames: Sequence[Frame] = ()) -> Result:
-        """The one place where the best that a back end ends with becomes the caller's result."""
         trace = Trace.of(frames, self.search, self.settings) if frames else None
-        result = Result.of(best, history, trace)
-        fault = result.success and self.problem and self.problem.fault(best.x, self.settings)
-        return replace(result, success=False, message=fault) if fault else result
+        return checked_results([(self, Result.of(best, history, trace))])[0]
 
     def saved[R: Result](self, result: R) -> R:
         """`result`, once its trace is in the file that was asked for."""
@@ -174,6 +171,21 @@ class Run:
                 raise
             raise Interrupted(ending(best)) from None
         return ending(best)
+
+
+def checked_results(ended: Sequence[tuple[Run, Result]]) -> list[Result]:
+    """The one place where what a back end ends with becomes the caller's result.
+
+    The runs may differ only in their data.
+    """
+    results = [result for _, result in ended]
+    claims = [number for number, result in enumerate(results) if result.success]
+    if claims and (problem := ended[0][0].problem):
+        points, runs = [results[n].x for n in claims], [ended[n][0].settings for n in claims]
+        for number, fault in zip(claims, problem.faults(points, runs), strict=True):
+            if fault:
+                results[number] = replace(results[number], success=False, message=fault)
+    return results
 
 
 def _check_callback(callback: Callback) -> None:

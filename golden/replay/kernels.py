@@ -5,15 +5,21 @@ It is written for LLVM, which Numba brings. Numba itself takes longer to load th
 
 import ctypes
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from spso.support.errors import Error
+from spso.support.files import cache_folder, cached
+
 LANES = 16  # A loop takes so many elements at once, so it may run this far past an array's end.
 OPERANDS = 4  # of a line, with its result
 
-# By name and kinds of operand. `a`, `b` and `c` are the operands, of the type `T`; `r` is the result.
+_CACHE = "kernels"
+
+# By name and kinds of operand. The operands `a`, `b` and `c` have the type `T`; `r` is the result.
 _SELECT = "\n%r = select $B %s, $T %a, $T %b"
 _UNLESS_NAN = "\n%n = fcmp uno $T %{0}, %{0}\n%s = or $B %t, %n" + _SELECT
 _ORDERS = {"less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge"}
@@ -156,12 +162,21 @@ def body(name: str, dtype: np.dtype) -> str | None:
 
 
 def addresses(kernels: Iterable[Kernel]) -> list[int]:
-    """Those that are new are compiled, in about a millisecond each."""
+    """Those that are new are compiled, in some 2 ms each."""
     kernels = list(kernels)
-    if new := {f"k{n}": each for n, each in enumerate(set(kernels) - _addresses.keys())}:
+    missing = (each for each in kernels if each not in _addresses)
+    if new := {f"k{n}": each for n, each in enumerate(dict.fromkeys(missing))}:
         engine = _compiled("".join(_source(*each) for each in new.items()))
         _addresses.update({each: engine.get_function_address(name) for name, each in new.items()})
     return [_addresses[each] for each in kernels]
+
+
+@cache
+def is_cached() -> bool:
+    """Whether an earlier process has left its code, most of which this one will need too."""
+    with suppress(Error, OSError):
+        return any(cache_folder(_CACHE).iterdir())
+    return False
 
 
 @cache
@@ -184,7 +199,18 @@ def _compiled(source: str) -> Any:
 
     cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
     machine = llvm.Target.from_default_triple().create_target_machine(cpu, features, 1, jit=True)
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(source), machine)
+
+    def code() -> bytes:
+        return machine.emit_object(llvm.parse_assembly(source))
+
+    key = f"{llvm.llvm_version_info} {machine.triple} {cpu} {features} {source}"
+    try:
+        folder = cached(_CACHE, key, lambda folder: (folder / "code.o").write_bytes(code()))
+        compiled = (folder / "code.o").read_bytes()
+    except Error, OSError:  # A run needs no disk.
+        compiled = code()
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(compiled))
     engine.finalize_object()
     _engines.append(engine)
     return engine
@@ -231,8 +257,8 @@ def _load(name: str, dtype: np.dtype, moves: bool) -> str:
 
 
 def _store(dtype: np.dtype) -> str:
-    stored = f"<{LANES} x {_element(dtype)}>"
-    return f"""%stored = {"zext" if dtype.kind == "b" else "bitcast"} {_vector(dtype)} %r to {stored}
+    stored, how = f"<{LANES} x {_element(dtype)}>", "zext" if dtype.kind == "b" else "bitcast"
+    return f"""%stored = {how} {_vector(dtype)} %r to {stored}
     %at.r = getelementptr {_element(dtype)}, ptr %to.r, i64 %i
     store {stored} %stored, ptr %at.r, align 1"""
 

@@ -13,6 +13,12 @@ from spso.golden.replay.symbols import Array, Symbol
 from spso.golden.replay.tape import Named, Tape, padded, padded_copies
 
 
+@np.errstate(all="ignore")
+def quietly(method: Callable[..., object], *arguments: Array) -> None:
+    """Without a warning of overflow or NaN, as in machine code."""
+    method(*arguments)
+
+
 @dataclass
 class _Shared:
     """What all states of one form have in common."""
@@ -45,7 +51,7 @@ class State:
         if key not in self._plays:
             if not (self._arrays or self._shared.gauge.is_due):
                 start = perf_counter()
-                method(*arguments)
+                quietly(method, *arguments)
                 self._shared.gauge.add(perf_counter() - start, max(self._runs, 1))
                 self._runs = 0
                 return
@@ -74,7 +80,7 @@ class State:
             saved = [owner.copy() for owner in self._owners]
             try:
                 self._assign({name: symbols[name] for name in self._arrays})
-                method(*(symbols[number] for number in range(len(given))))
+                quietly(method, *(symbols[number] for number in range(len(given))))
                 after = self._now(Symbol) | self._now()
             finally:
                 for owner, attributes in zip(self._owners, saved, strict=True):

@@ -70,7 +70,8 @@ class Recorder:
 
     def write(self, name: str, *symbols: Symbol) -> None:
         """A kernel spoils what follows its result, so a slot must be filled from its start on."""
-        self.blocks[-1].steps.append(Step(name, symbols))
+        if symbols[0].size:
+            self.blocks[-1].steps.append(Step(name, symbols))
 
     def copy(self, target: Symbol, value: Any) -> None:
         self.write("astype", target, self.symbol(value))
@@ -139,7 +140,7 @@ class Recorder:
 
 
 class Symbol:
-    """A view of a slot. `layout` is an array of its shape and strides, whose values mean nothing."""
+    """A view of a slot. `layout` has its shape and strides, and values that mean nothing."""
 
     __slots__ = "dtype", "identity", "layout", "offset", "recorder", "shape", "slot", "trip_stride"
 

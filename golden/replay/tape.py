@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import product
+from operator import add, mul
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,14 @@ from spso.golden.replay.symbols import Array, Block, Recorder, Step
 Named = Mapping[Any, Any]
 
 _SPARE = 8 * kernels.LANES  # bytes after each array, for a kernel to run into
+_ALIGNMENT = 64  # a cache line
 _ADDRESSES = slice(3, 3 + OPERANDS)
 
 
 def padded(shape: Sequence[int], dtype: DTypeLike) -> Array:
     """Zeros that a tape may use."""
-    size = math.prod(shape)
-    return np.zeros(size + _SPARE // np.dtype(dtype).itemsize, dtype)[:size].reshape(shape)
+    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + _SPARE + _ALIGNMENT, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _ALIGNMENT)
 
 
 def padded_copies(arrays: Named) -> dict[Any, Array]:
@@ -61,7 +63,7 @@ class Tape:
 
     def bound(self, arrays: dict[Hashable, Array]) -> Callable[[], None]:
         """A function that plays it on these `padded` arrays. Those that it adds are put there."""
-        memory = np.zeros(self._size, np.uint8)
+        memory = padded([self._size], np.uint8)
         for place, constant in self._constants:
             memory[place : place + constant.nbytes] = constant.view(np.uint8)
         starts = self._places + memory.ctypes.data
@@ -111,7 +113,7 @@ def _placed(blocks: list[Block], recorder: Recorder, outside: set[int]) -> tuple
     places, size = [0] * len(recorder.sizes), 0
     free: dict[int, list[int]] = defaultdict(list)
     for _, dies, slot in sorted(events):
-        room = (recorder.sizes[slot] + _SPARE + 63) & -64
+        room = (recorder.sizes[slot] + _SPARE + _ALIGNMENT - 1) & -_ALIGNMENT
         if dies:
             free[room].append(places[slot])
         elif free[room]:
@@ -136,8 +138,8 @@ def _lines(block: Block) -> Iterator[tuple[Kernel, list[int], list[int]]]:
             yield kernel, slots, [count, 1, *offsets, *[0] * OPERANDS]
         else:
             for index in product(*map(range, shape[:-1])):
-                shifts = (sum(map(int.__mul__, index, each)) for each in strides)
-                starts = map(int.__add__, offsets, shifts)
+                shifts = (sum(map(mul, index, each, strict=False)) for each in strides)
+                starts = map(add, offsets, shifts, strict=True)
                 yield kernel, slots, [count, shape[-1], *starts, *[each[-1] for each in strides]]
 
 

@@ -22,7 +22,7 @@ def cause(reference: Reference, points: Doubles) -> str:
     """
     steps = reference.program.steps
     angles = {step.operands[0]: step for step in steps if step.name in _ANGLES}
-    tables = {step.operands[0] for step in steps if step.name == "lookup"}
+    tables = reference.program.looked_up
     # The steps of one kind on one line are one suspect, as an unrolled loop has many.
     keys = [(step.line, step.name) for step in steps]
     ranks = {key: min(n, _MOST_SUSPECTS - 1) for n, key in enumerate(dict.fromkeys(keys))}

@@ -1,10 +1,14 @@
-"""A short local search in float64, in a few large batches."""
+"""A short local search in float64, in a few large batches, for many instances at once.
 
+Every array has the instances as its first axis.
+"""
+
+import math
 from collections.abc import Callable
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spso.program.steps import Doubles
 
@@ -14,53 +18,79 @@ _LENGTHS = 2.0 ** np.arange(-2, 3)
 _PAST_THE_EDGE = 1.0001, 1.02  # for a flat constraint, and for a curved one
 
 
-class Point(NamedTuple):
-    x: Doubles
-    value: float
-
-
-# Maps (n, D) points to their values, and to how far they violate the constraints.
+Indices = NDArray[np.intp]
+# Maps (instance, n, D) points to their values, and to how far they violate the constraints.
 Function = Callable[[Doubles], tuple[Doubles, Doubles]]
 
 
-def axes_to_move(box: Doubles) -> np.ndarray:
-    free = np.flatnonzero(box[:, 0] < box[:, 1])
+class Points(NamedTuple):
+    x: Doubles
+    value: Doubles
+
+    @classmethod
+    def best_of(cls, x: Doubles, values: Doubles) -> Points:
+        """Each instance's first with the least value."""
+        chosen = np.arange(len(x)), values.argmin(axis=1)
+        return cls(x[chosen], values[chosen])
+
+    def improved_by(self, other: Points) -> Points:
+        wins = other.value < self.value
+        x = np.where(wins[:, None], other.x, self.x)
+        return Points(x, np.where(wins, other.value, self.value))
+
+
+def axes_to_move(is_free: NDArray[np.bool_]) -> Indices:
+    free = np.flatnonzero(is_free)
+    if len(free) <= MOST_AXES:
+        return free
     return np.sort(np.random.default_rng(0).permutation(free)[:MOST_AXES])
 
 
-def along_axes(x: Doubles, axes: np.ndarray, moves: Doubles) -> Doubles:
-    """`x` with one coordinate moved, by `moves[axis, k]`. The result has the axes (axis, k, D)."""
-    points = np.tile(x, (*moves.shape, 1))
-    points[np.arange(len(axes)), :, axes] += moves
-    return points
+def along_axes(x: Doubles, axes: Indices, moves: Doubles) -> Doubles:
+    """`x` with one coordinate moved, by `moves[instance, axis, k]`. D is the result's last axis."""
+    return x[:, None, None] + np.where(
+        axes[:, None, None] == range(x.shape[1]), moves[..., None], 0
+    )
+
+
+def within(points: Doubles, lower: Doubles, upper: Doubles) -> Doubles:
+    """As (instance, n, D), and clipped to each instance's bounds."""
+    flat = points.reshape(len(points), math.prod(points.shape[1:-1]), points.shape[-1])
+    return np.minimum(np.maximum(flat, lower[:, None]), upper[:, None])
 
 
 @np.errstate(all="ignore")
-def descend(function: Function, start: Point, box: Doubles, step: Doubles, rounds: int) -> Point:
+def descend(
+    function: Function, start: Points, lower: Doubles, upper: Doubles, step: Doubles, rounds: int
+) -> Points:
     """Moves along the axes at many scales, and by Newton's method with differences of `step`."""
-    axes, best = axes_to_move(box), start
+    axes, best = axes_to_move((lower < upper).any(axis=0)), start
     for _ in range(rounds if len(axes) else 0):
-        x = best.x
-        sizes = np.outer(np.ptp(box[axes], axis=1), 3.0 ** -np.arange(8))
-        sizes = np.hstack([sizes, np.outer(abs(x[axes]), [2, 1, 0.1])])
-        probes = np.clip(along_axes(x, axes, np.hstack([sizes, -sizes])), *box.T)
-        stencil = _stencil(x, axes, step)
-        values, violations = function(np.vstack([stencil, *probes]))
-        allowed = allowed_values(values, violations)[len(stencil) :].reshape(probes.shape[:2])
+        x, instances = best.x, np.arange(len(best.x))[:, None]
+        sizes = (upper - lower)[:, axes, None] * 3.0 ** -np.arange(8)
+        sizes = np.dstack([sizes, abs(x[:, axes, None]) * [2, 1, 0.1]])
+        probes = within(along_axes(x, axes, np.dstack([sizes, -sizes])), lower, upper)
+        stencil = x[:, None] + _stencil(axes, x.shape[1]) * step[:, None]
+        values, violations = function(np.hstack([stencil, probes]))
+        allowed = allowed_values(values, violations)[:, stencil.shape[1] :]
+        allowed = allowed.reshape(len(x), len(axes), -1)
 
         # The best move of each axis, alone and all together.
-        alone = probes[np.arange(len(axes)), allowed.argmin(axis=1)]
-        together = (alone - x)[allowed.min(axis=1) < best.value].sum(axis=0)
-        moves = np.vstack([together, _newton_steps(values[: len(stencil)], x, axes, step)])
-        tried = np.clip(x + np.multiply.outer(_LENGTHS, moves).reshape(-1, len(x)), *box.T)
+        chosen = allowed.argmin(axis=2) + allowed.shape[2] * np.arange(len(axes))
+        alone, least = probes[instances, chosen], allowed.min(axis=2)
+        gains = (least < best.value[:, None])[..., None]
+        together = np.where(gains, alone - x[:, None], 0).sum(axis=1, keepdims=True)
+        moves = np.hstack([together, _newton_steps(values[:, : stencil.shape[1]], axes, step)])
+        tried = within(x[:, None, None] + _LENGTHS[:, None, None] * moves[:, None], lower, upper)
         values, violations = function(tried)
         if (violations > 0).any():
-            tried = np.clip(_projected(function, tried, violations, axes, step), *box.T)
+            tried = within(_projected(function, tried, violations, axes, step), lower, upper)
             values, violations = function(tried)
-        found = np.concatenate([allowed.min(axis=1), allowed_values(values, violations)])
-        if not found.min() < best.value:
+        found = np.hstack([least, allowed_values(values, violations)])
+        reached = Points.best_of(np.hstack([alone, tried]), found)
+        if not (reached.value < best.value).any():
             break
-        best = Point(np.vstack([alone, tried])[found.argmin()], found.min())
+        best = best.improved_by(reached)
     return best
 
 
@@ -70,39 +100,41 @@ def allowed_values(values: Doubles, violations: Doubles) -> Doubles:
 
 
 def _projected(
-    function: Function, points: Doubles, violations: Doubles, axes: np.ndarray, step: Doubles
+    function: Function, points: Doubles, violations: Doubles, axes: Indices, step: Doubles
 ) -> Doubles:
     """Brings points back over a constraint, taken to be flat, so that a descent slides along it."""
     violations = np.where(np.isfinite(violations), violations.clip(0), 0)
-    worst = violations.argmax()
-    slopes = (
-        function(along_axes(points[worst], axes, step[axes, None])[:, 0])[1] - violations[worst]
-    )
-    back = np.zeros(points.shape[1])
-    back[axes] = np.nan_to_num(step[axes] * slopes / (slopes @ slopes), posinf=0, neginf=0)
-    return np.vstack([points - past * violations[:, None] * back for past in _PAST_THE_EDGE])
+    worst = Points.best_of(points, -violations)
+    beside = along_axes(worst.x, axes, step[:, axes, None])[:, :, 0]
+    slopes = function(beside)[1] + worst.value[:, None]
+    back = np.zeros_like(step)
+    back[:, axes] = _finite(step[:, axes] * slopes / np.vecdot(slopes, slopes)[:, None])
+    excess = violations[..., None]
+    return np.hstack([points - past * excess * back[:, None] for past in _PAST_THE_EDGE])
 
 
-def _stencil(x: Doubles, axes: np.ndarray, step: Doubles) -> Doubles:
-    """`x`, a step up and a step down each axis, and the same along each pair of axes."""
-    units = np.zeros((len(axes), len(x)))
-    units[np.arange(len(axes)), axes] = step[axes]
-    pairs = np.reshape([a + b for a, b in combinations(units, 2)], (-1, len(x)))
-    return x + np.vstack([np.zeros(len(x)), units, pairs, -units, -pairs])
+def _stencil(axes: Indices, variables: int) -> Doubles:
+    """No move, a step up and a step down each axis, and the same along each pair of axes."""
+    units = (axes[:, None] == range(variables)).astype(float)
+    pairs = np.add(*units[np.array(np.triu_indices(len(axes), 1))])
+    return np.vstack([np.zeros(variables), units, pairs, -units, -pairs])
 
 
-def _newton_steps(values: Doubles, x: Doubles, axes: np.ndarray, step: Doubles) -> Doubles:
-    count, (up, down) = len(axes), values[1:].reshape(2, -1)
-    bends = up + down - 2 * values[0]
-    hessian = np.diag(bends[:count])
+def _newton_steps(values: Doubles, axes: Indices, step: Doubles) -> Doubles:
+    count, (up, down) = len(axes), np.hsplit(values[:, 1:], 2)
+    bends = up + down - 2 * values[:, :1]
+    hessian = bends[:, :count, None] * np.eye(count)
     rows, columns = np.triu_indices(count, 1)
-    hessian[rows, columns] = hessian[columns, rows] = (
-        bends[count:] - bends[rows] - bends[columns]
-    ) / 2
-    steps = np.zeros((len(_DAMPINGS), len(x)))
-    if np.isfinite(hessian).all():
-        curvatures, directions = np.linalg.eigh(hessian)
-        slopes = (up - down)[:count] / 2 @ directions
-        lengths = -slopes / (abs(curvatures) + _DAMPINGS[:, None] * abs(curvatures).max())
-        steps[:, axes] = np.nan_to_num(lengths, posinf=0, neginf=0) @ directions.T * step[axes]
+    mixed = (bends[:, count:] - bends[:, rows] - bends[:, columns]) / 2
+    hessian[:, rows, columns] = hessian[:, columns, rows] = mixed
+    hessian[~np.isfinite(hessian).all(axis=(1, 2))] = 0  # With no curvature, it takes no step.
+    curvatures, directions = np.linalg.eigh(hessian)
+    slopes, sizes = (up - down)[:, None, :count] / 2 @ directions, abs(curvatures[:, None])
+    lengths = -slopes / (sizes + _DAMPINGS[:, None] * sizes.max(axis=2, keepdims=True))
+    steps = np.zeros((len(step), len(_DAMPINGS), step.shape[1]))
+    steps[..., axes] = _finite(lengths) @ directions.mT * step[:, None, axes]
     return steps
+
+
+def _finite(values: Doubles) -> Doubles:
+    return np.where(np.isfinite(values), values, 0)

@@ -1,10 +1,16 @@
 """The same question for values that a caller measures or works out: does float32 hide a gain?"""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from spso.precision.descent import Point
 from spso.precision.verdict import OF_SPREAD, RELATIVE
 from spso.program.steps import Doubles
+
+
+class Point(NamedTuple):
+    x: Doubles
+    value: float
 
 
 class ToldValues:

@@ -2,17 +2,31 @@
 
 It is not if its own value is wrong, or if float64 has a clearly better point that float32 takes for
 no better. A better point that float32 does see is no fault: the run was merely short.
+
+Many instances are judged at once: arrays have the axes (instance, point, variable), or the first.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from spso.bounds import nearest_whole
+from spso.bounds import nearest_whole, rounded_inward
+from spso.golden.evaluate import Evaluator
+from spso.golden.swarm import Flags
 from spso.precision.cause import cause
-from spso.precision.descent import Point, allowed_values, along_axes, axes_to_move, descend
-from spso.program.reference import Reference
+from spso.precision.descent import (
+    MOST_AXES,
+    Indices,
+    Points,
+    allowed_values,
+    along_axes,
+    axes_to_move,
+    descend,
+    within,
+)
+from spso.program.reference import Reference, by_point
 from spso.program.steps import Doubles
 
 RELATIVE = 1e-3  # of a value, or of a variable's size: a difference that is not worth a failure
@@ -25,212 +39,273 @@ _REACHES = np.array([1, -1, 16, -16, 256, -256])  # of the first probes, in tole
 _FINEST_MOVE = 2.0**-20  # of the box
 _MOSTLY = 0.9
 _FADED = 1e-7  # of a loss's range
+_COORDINATES = 1 << 18  # of the points of one call
 
 Outputs = Mapping[str, Doubles]
+Faults = Iterator[tuple[int, str]]  # each after its instance
+
+
+class Verdict(NamedTuple):
+    fault: str | None  # why the result is not to be trusted
+    outputs: dict[str, float]  # the program's there
+
+
+def most_instances(variables: int) -> int:
+    """As many as one `Comparison` should have."""
+    points = _SAMPLES + 50 * min(variables, MOST_AXES)  # about those of a descent's round
+    return max(_COORDINATES // (points * variables), 1)
 
 
 class Comparison:
-    """An objective in both precisions, within `box`. `single` takes points of any precision."""
+    """Instances of an objective in both precisions, within `box`. `single` has all their data."""
 
     def __init__(
         self,
-        reference: Reference,
-        single: Callable[[Doubles], Outputs],
+        references: Sequence[Reference],
+        single: Evaluator,
         box: Doubles,
         sign: int,
         whole: Sequence[bool],
         spare: float,
     ) -> None:
         """`sign` turns a value into the user's sense. A point may miss a constraint by `spare`."""
-        self.reference, self.single, self.box, self.sign = reference, single, box, sign
-        self.spare, self.nearest = spare, partial(nearest_whole, whole=whole)
-        self.samples = np.random.default_rng(1).uniform(box[:, 0], box[:, 1], (_SAMPLES, len(box)))
+        self.references, self.sign, self.spare = references, sign, spare
+        self._reference = Reference.joined(references) if references[1:] else references[0]
+        self._single, self.nearest = single, partial(nearest_whole, whole=whole)
+        self.lower, self.upper = box.T
+        self.width, self._inner = self.upper - self.lower, rounded_inward(box)
+        self.axes = axes_to_move(self.width > 0)
+        self.samples = self.lower + self.width * _shares(len(box))
+
+    def exact(self, instances: Indices, points: Doubles) -> Outputs:
+        found = self._reference(*self._flat(instances, points))
+        return {name: values.reshape(len(points), -1) for name, values in found.items()}
+
+    def rounded(self, instances: Indices, points: Doubles) -> Outputs:
+        x, owners = self._flat(instances, points.astype(np.float32).clip(*self._inner))
+        found = self._single({"x": x}, owners)
+        return {name: v.astype(float).reshape(len(points), -1) for name, v in found.items()}
+
+    def _flat(self, instances: Indices, points: Doubles) -> tuple[Doubles, Indices | None]:
+        owners = instances.repeat(points.shape[1]) if self.references[1:] else None
+        return points.reshape(-1, points.shape[2]), owners
 
     @np.errstate(all="ignore")
     def fault_over(self, points: Doubles) -> str | None:
-        """Why no search of the box could be trusted, judging by these points in it."""
-        values = _allowed(self.single(points))
-        if np.isfinite(values).any():
-            return _Inspection(self, points[values.argmin()]).hidden_gain(_GROSS)
-        if not np.isfinite(values := _allowed(self.reference(points))).any():
+        """Why no search of the box could be trusted, judging by these points of one instance."""
+        only = np.zeros(1, np.intp)
+        values = _allowed(self.rounded(only, points[None]))
+        is_lost = not np.isfinite(values).any()
+        if is_lost and not np.isfinite(values := _allowed(self.exact(only, points[None]))).any():
             return None
-        inspection = _Inspection(self, points[values.argmin()])
-        return inspection.hidden_gain(_GROSS) or inspection.lost_best()
+        inspection = _Inspection(self, points[None, values.argmin()])
+        faults = dict(inspection.hidden_gains(only, _GROSS))
+        return faults.get(0) or (inspection.lost_best() if is_lost else None)
 
     @np.errstate(all="ignore")
-    def fault_at(self, x: Doubles, any_scale: bool) -> str | None:
-        """Why a result is not to be trusted. For a method of `any_scale`, no box is too wide."""
+    def at(self, x: Doubles, any_scale: bool) -> list[Verdict]:
+        """On each instance's result. For a method of `any_scale`, no box is too wide."""
         inspection = _Inspection(self, x)
-        fault = inspection.wrong_value() or inspection.hidden_gain(OF_SPREAD)
-        return fault if fault or any_scale else inspection.wide_box()
+        faults = dict(inspection.wrong_values())
+
+        def unrefuted() -> Indices:
+            return np.array([n for n in range(len(x)) if n not in faults], np.intp)
+
+        faults.update(inspection.hidden_gains(unrefuted(), OF_SPREAD))
+        faults.update(() if any_scale else inspection.wide_boxes(unrefuted()))
+        outputs = by_point({name: values[:, 0] for name, values in inspection.exact.items()})
+        return [Verdict(faults.get(n), each) for n, each in enumerate(outputs)]
 
 
 class _Inspection:
-    """Both precisions at a point, at probes around it, and at samples of the box."""
+    """Both precisions at each instance's point, at probes around it, and at samples of the box."""
 
     def __init__(self, comparison: Comparison, x: Doubles) -> None:
-        self._reference, self._single = comparison.reference, comparison.single
-        self._spare, self._nearest = comparison.spare, comparison.nearest
-        self._sign, self._x = comparison.sign, x
-        self._box = box = np.column_stack(
-            [np.fmin(comparison.box[:, 0], x), np.fmax(comparison.box[:, 1], x)]
-        )
-        self._width = np.ptp(comparison.box, axis=1)
+        self._of, self._x, axes, width = comparison, x, comparison.axes, comparison.width
+        self._lower, self._upper = np.fmin(comparison.lower, x), np.fmax(comparison.upper, x)
         # Points that are closer than this are the same answer.
-        self._tolerance = RELATIVE * np.clip(abs(x), self._width / 10, self._width)
-        axes = axes_to_move(comparison.box)
-        probes = np.clip(along_axes(x, axes, np.outer(self._tolerance[axes], _REACHES)), *box.T)
-        self._points = self._nearest(np.vstack([x, *probes.swapaxes(0, 1), comparison.samples]))
-        self._neighbours, self._samples = slice(1, 1 + 2 * len(axes)), slice(-_SAMPLES, None)
-        self._exact, self._rounded = self._reference(self._points), self._single(self._points)
-        self._value = float(self._exact["value"][0])
+        self._tolerance = RELATIVE * np.minimum(np.maximum(abs(x), width / 10), width)
+        probes = along_axes(x, axes, self._tolerance[:, axes, None] * _REACHES).swapaxes(1, 2)
+        probes = within(probes, self._lower, self._upper)
+        samples = comparison.samples[None].repeat(len(x), axis=0)
+        self._points = comparison.nearest(np.concatenate([x[:, None], probes, samples], axis=1))
+        self._near = slice(1 + 2 * len(axes))  # the point and its nearest probes
+        self.exact = comparison.exact(np.arange(len(x)), self._points)
+        self._rounded = comparison.rounded(np.arange(len(x)), self._points)
+        self._values, self._singles = self.exact["value"], self._rounded["value"]
+        self._value, self._single = self._values[:, 0], self._singles[:, 0]
+        self._is_constrained, self._is_finite = "violation" in self.exact, np.isfinite(self._values)
         # The point itself may be a hair outside a constraint, and then so may the others.
-        self._missed = max(self._exact.get("violation", [0])[0], 0)
+        self._missed = np.zeros((len(x), 1))
+        if self._is_constrained:
+            self._missed = np.maximum(self.exact["violation"][:, :1], 0)
 
     @cached_property
-    def _spread(self) -> float:
+    def _spread(self) -> Doubles:
         """How much worse than the best a good point of the box is."""
-        values = self._exact["value"]
-        samples = values[self._samples][np.isfinite(values[self._samples])]
-        best = np.nanmin(np.where(np.isfinite(values), values, np.nan), initial=np.inf)
-        return float(np.quantile(samples, 0.25) - best) if samples.size else 0.0
+        values = np.where(self._is_finite, self._values, np.nan)
+        spread = _quantile(values[:, -_SAMPLES:], 0.25) - np.fmin.reduce(values, axis=1)
+        return np.fmax(spread, 0)
 
-    def _rise(self, name: str) -> float:
+    def _rise(self, name: str) -> Doubles:
         """What an output changes by within the tolerance of the point, summed over the axes."""
-        changes = abs(self._exact[name][self._neighbours] - self._exact[name][0]).reshape(2, -1)
-        changes = np.where(np.isfinite(changes) & (changes > 0), changes, np.nan)
-        return float(np.nansum(np.fmin(*changes)))  # the lesser side, since the other may jump
+        values = self.exact[name][:, self._near]
+        changes = abs(values[:, 1:] - values[:, :1]).reshape(len(values), 2, len(self._of.axes))
+        changes = np.where((changes > 0) & (changes < np.inf), changes, np.nan)
+        lesser = np.fmin(changes[:, 0], changes[:, 1])  # since the other side may jump
+        return np.fmax(lesser, 0).sum(axis=1)
 
     @cached_property
-    def _slack(self) -> float:
+    def _slack(self) -> Doubles:
         """The violation that is mere rounding."""
-        violations = self._exact["violation"][self._samples]
-        typical = np.median(violations[violations > 0]) if (violations > 0).any() else 0
-        scale = max(self._rise("violation") / RELATIVE, min(typical / 10, 0.1))
-        return max(_SLACK * scale, self._spare)
+        violations = self.exact["violation"][:, -_SAMPLES:]
+        typical = _quantile(np.where(violations > 0, violations.clip(max=1e300), np.nan), 0.5)
+        scale = np.fmax(self._rise("violation") / RELATIVE, np.minimum(typical / 10, 0.1))
+        return np.fmax(_SLACK * scale, self._of.spare)
 
-    def wrong_value(self) -> str | None:
-        if (
-            "violation" in self._exact
-            and not (missed := self._exact["violation"][0]) <= self._slack
-        ):
-            return self._fault(f"x misses a constraint by {missed:.6g}, but meets it", self._x)
-        error = abs(self._rounded["value"][0] - self._value)
-        allowed = max(RELATIVE * abs(self._value), OF_SPREAD * self._spread, self._rise("value"))
-        if error <= allowed or self._has_faded():
-            return None
-        values = (
-            f"{self._sign * outputs['value'][0]:.9g}" for outputs in (self._exact, self._rounded)
-        )
-        return self._fault("the value at x is {}, but {}".format(*values), self._x)
+    def wrong_values(self) -> Faults:
+        misses = np.zeros(len(self._x), bool)
+        if self._is_constrained:
+            misses = ~(self.exact["violation"][:, 0] <= self._slack)
+        for n in np.flatnonzero(misses).tolist():
+            finding = f"x misses a constraint by {self.exact['violation'][n, 0]:.6g}, but meets it"
+            yield n, self._fault(n, finding, self._x[n])
+        error = abs(self._single - self._value)
+        if (is_fair := misses | (error <= RELATIVE * abs(self._value))).all():
+            return
+        is_fair |= error <= np.fmax(OF_SPREAD * self._spread, self._rise("value"))
+        for n in np.flatnonzero(~is_fair & ~self._has_faded).tolist():
+            values = (f"{self._of.sign * each[n]:.9g}" for each in (self._value, self._single))
+            yield n, self._fault(n, "the value at x is {}, but {}".format(*values), self._x[n])
 
-    def hidden_gain(self, noise: float) -> str | None:
-        """It is looked for only if float32 errs by `noise` of the spread, or loses a point."""
-        if not self._is_suspect(noise) or self._has_faded():
-            return None
-        near, far = self._descents
-        gain = near.value - far.value
+    def hidden_gains(self, among: Indices, noise: float) -> Faults:
+        """They are looked for only if float32 errs by `noise` of the spread, or loses a point."""
+        among = among[self._is_suspect(noise)[among]]
+        if not among.size or not (among := among[~self._has_faded[among]]).size:
+            return
+        near, far = self._descents(among)
+        gains, seen = near.value - far.value, self._seen(among, far.x)
         # float64 has rounding errors too, at some 2**-29 of those of float32.
-        if not (
-            gain > _NOISE * np.nanmax(self._errors(), initial=0)
-            and (abs(far.x - self._x) > self._tolerance).any()
-        ):
-            return None
-        seen = self._seen(far.x)
-        if self._rounded["value"][0] - seen > (self._value - far.value) / 4:
-            return None
-        is_large = gain > RELATIVE * abs(far.value)
-        is_large &= not np.isfinite(seen) or gain > OF_SPREAD * self._spread_along(near, far)
-        if not (is_large or gain > OF_SPREAD * self._spread):
-            return None
-        values = (f"{self._sign * value:.12g}" for value in (far.value, self._value))
-        finding = "the value is {2} at {0} and {3} at {1}, but the first is no better"
-        return self._fault(finding.format(_shown(far.x), _shown(self._x), *values), far.x, self._x)
+        is_hidden = gains > _NOISE * np.fmax.reduce(self._errors[among], axis=1, initial=0)
+        is_hidden &= (abs(far.x - self._x[among]) > self._tolerance[among]).any(axis=1)
+        is_hidden &= ~(self._single[among] - seen > (self._value[among] - far.value) / 4)
+        for k in np.flatnonzero(is_hidden):
+            n, gain, x, value = int(among[k]), gains[k], far.x[k], far.value[k]
+            is_large = gain > RELATIVE * abs(value) and (
+                not np.isfinite(seen[k])
+                or gain > OF_SPREAD * self._spread_along(n, near.x[k], x, value)
+            )
+            if is_large or gain > OF_SPREAD * self._spread[n]:
+                values = (f"{self._of.sign * each:.12g}" for each in (value, self._value[n]))
+                finding = "the value is {2} at {0} and {3} at {1}, but the first is no better"
+                finding = finding.format(_shown(x), _shown(self._x[n]), *values)
+                yield n, self._fault(n, finding, x, self._x[n])
 
     def lost_best(self) -> str | None:
-        """Not even the best point that float64 finds has a value in float32."""
-        far = self._descents[1]
-        if np.isfinite(self._single(far.x[None])["value"][0]):
+        """Not even the best point that float64 finds for the only instance has a float32 value."""
+        only = np.zeros(1, np.intp)
+        _, ([x], [value]) = self._descents(only)
+        if np.isfinite(self._of.rounded(only, x[None, None])["value"]).all():
             return None
-        finding = f"the value is {self._sign * far.value:.12g} at {_shown(far.x)}, but not finite"
-        return self._fault(finding, far.x)
+        finding = f"the value is {self._of.sign * value:.12g} at {_shown(x)}, but not finite"
+        return self._fault(0, finding, x)
 
-    def wide_box(self) -> str | None:
+    def wide_boxes(self, among: Indices) -> Faults:
         """The search has been lost in a box that overflows, and is too wide for its finest step."""
-        lost = np.isfinite(self._exact["value"]) & ~np.isfinite(self._rounded["value"])
-        if lost[self._samples].mean() < _MOSTLY:
-            return None
-        far = self._descents[1]
-        is_better = self._rounded["value"][0] - self._seen(far.x) > RELATIVE * abs(self._value)
-        if not is_better or (abs(far.x - self._x) > _FINEST_MOVE * self._width).any():
-            return None
-        finding = f"{_shown(far.x)} is better than x, but the bounds are too wide to find it"
-        return self._fault(f"{finding}: narrow them. Most of the box is lost", self._points[-1])
-
-    def _has_faded(self) -> bool:
-        """Whether it is a loss that has fallen to 0, and to next to nothing in float64."""
-        values = self._exact["value"][np.isfinite(self._exact["value"])]
-        least = _FADED * min(values.max(initial=0), 1)
-        return self._rounded["value"][0] == 0 <= values.min(initial=0) and self._value < least
-
-    def _errors(self) -> Doubles:
-        """Those of float32 at the point and its nearest probes, where they are finite."""
-        errors = abs(self._rounded["value"] - self._exact["value"])[: self._neighbours.stop]
-        return np.where(np.isfinite(errors), errors, np.nan)
-
-    def _is_suspect(self, noise: float) -> bool:
-        """Whether float32 errs nearby by enough to matter, or loses a point that may be better."""
-        exact, rounded = self._exact["value"], self._rounded["value"]
-        is_lost = np.isfinite(exact) & ~np.isfinite(rounded)
-        if "violation" in self._exact:
-            is_lost |= (self._exact["violation"] <= 0) & ~(
-                self._rounded["violation"] <= self._slack
-            )
-        near = slice(self._neighbours.stop)
-        errors = self._errors() - RELATIVE * abs(exact[near] - self._value)
-        allowed = noise * self._spread / 4
-        if noise < _GROSS:
-            allowed = min(allowed, RELATIVE * abs(self._value))
-        is_better = self._allowed(self._exact) < self._value
-        return bool(is_lost[near].any() or (is_lost & is_better).any() or (errors > allowed).any())
+        among = among[self._overflows[among, -_SAMPLES:].sum(axis=1) >= _MOSTLY * _SAMPLES]
+        if not among.size:
+            return
+        far = self._descents(among)[1].x
+        is_lost = self._single[among] - self._seen(among, far) > RELATIVE * abs(self._value[among])
+        is_lost &= ~(abs(far - self._x[among]) > _FINEST_MOVE * self._of.width).any(axis=1)
+        for n, x in zip(among[is_lost].tolist(), far[is_lost], strict=True):
+            finding = f"{_shown(x)} is better than x, but the bounds are too wide to find it"
+            finding += ": narrow them. Most of the box is lost"
+            yield n, self._fault(n, finding, self._points[n, -1])
 
     @cached_property
-    def _descents(self) -> tuple[Point, Point]:
+    def _overflows(self) -> Flags:
+        return self._is_finite & ~np.isfinite(self._singles)
+
+    @cached_property
+    def _has_faded(self) -> Flags:
+        """Whether it is a loss that has fallen to 0, and to next to nothing in float64."""
+        values = np.where(self._is_finite, self._values, 0)
+        least = _FADED * values.max(axis=1).clip(0, 1)
+        return (self._single == 0) & (values.min(axis=1) >= 0) & (self._value < least)
+
+    @cached_property
+    def _errors(self) -> Doubles:
+        """Those of float32 at the point and its nearest probes, where they are finite."""
+        errors = abs(self._singles[:, self._near] - self._values[:, self._near])
+        return np.where(errors < np.inf, errors, np.nan)
+
+    def _is_suspect(self, noise: float) -> Flags:
+        """Whether float32 errs nearby by enough to matter, or loses a point that may be better."""
+        value, is_lost = self._value[:, None], self._overflows
+        if self._is_constrained:
+            is_met = self._rounded["violation"] <= self._slack[:, None]
+            is_lost = is_lost | ((self.exact["violation"] <= 0) & ~is_met)
+        errors = self._errors - RELATIVE * abs(self._values[:, self._near] - value)
+        allowed = noise * self._spread[:, None] / 4
+        if noise < _GROSS:
+            allowed = np.fmin(allowed, RELATIVE * abs(value))
+        is_suspect = ((errors > allowed) | is_lost[:, self._near]).any(axis=1)
+        if is_lost.any():
+            is_suspect |= (is_lost & (_allowed(self.exact, self._missed) < value)).any(axis=1)
+        return is_suspect
+
+    def _descents(self, among: Indices) -> tuple[Points, Points]:
         """The best point found within the tolerance, and the best found anywhere."""
+        nearest, x, tolerance = self._of.nearest, self._x[among], self._tolerance[among]
+        lower, upper = self._lower[among], self._upper[among]
 
         def function(points: Doubles) -> tuple[Doubles, Doubles]:
-            outputs = self._reference(self._nearest(points))
-            return outputs["value"], outputs.get("violation", np.zeros(len(points))) - self._missed
+            outputs = self._of.exact(among, nearest(points))
+            violations = outputs.get("violation", np.zeros(points.shape[:2]))
+            return outputs["value"], violations - self._missed[among]
 
-        nearby = np.clip(self._x + np.outer([-1, 1], self._tolerance), *self._box.T).T
-        step = np.where(self._x == 0, self._tolerance, np.fmin(self._tolerance, abs(self._x))) / 4
-        near = descend(function, Point(self._x, self._value), nearby, step, rounds=2)
-        values = self._allowed(self._exact)
-        start = min(near, Point(self._points[values.argmin()], values.min()), key=lambda p: p.value)
-        far = descend(function, start, self._box, step, rounds=3)
-        return near._replace(x=self._nearest(near.x)), far._replace(x=self._nearest(far.x))
+        nearby = np.maximum(x - tolerance, lower), np.minimum(x + tolerance, upper)
+        step = np.where(x == 0, tolerance, np.fmin(tolerance, abs(x))) / 4
+        near = descend(function, Points(x, self._value[among]), *nearby, step, rounds=2)
+        probed = Points.best_of(self._points[among], _allowed(self.exact, self._missed)[among])
+        far = descend(function, near.improved_by(probed), lower, upper, step, rounds=3)
+        return near._replace(x=nearest(near.x)), far._replace(x=nearest(far.x))
 
-    def _allowed(self, outputs: Outputs) -> Doubles:
-        return _allowed(outputs, self._missed)
+    def _seen(self, among: Indices, x: Doubles) -> Doubles:
+        """The values in float32, or infinity where that takes the point for invalid."""
+        slack = self._slack[among, None] if self._is_constrained else 0
+        return _allowed(self._of.rounded(among, x[:, None]), slack)[:, 0]
 
-    def _seen(self, x: Doubles) -> float:
-        """The value in float32, or infinity if that takes the point for invalid."""
-        return float(_allowed(self._single(x[None]), "violation" in self._exact and self._slack)[0])
-
-    def _spread_along(self, near: Point, far: Point) -> float:
+    def _spread_along(self, n: int, near: Doubles, far: Doubles, least: float) -> float:
         """What the value typically varies by on the line through two points, across the box."""
-        direction = far.x - near.x
-        direction /= np.nanmax(abs(direction) / self._width)
-        line = far.x + np.arange(-8.0, 9)[:, None] / 16 * direction
-        is_inside = ((line >= self._box[:, 0]) & (line <= self._box[:, 1])).all(axis=1)
-        values = self._reference(self._nearest(np.vstack([near.x, line[is_inside]])))["value"]
-        return float(np.nanmedian(abs(values - far.value)))
+        direction = far - near
+        direction /= np.nanmax(abs(direction) / self._of.width)
+        line = far + np.arange(-8.0, 9)[:, None] / 16 * direction
+        is_inside = ((line >= self._lower[n]) & (line <= self._upper[n])).all(axis=1)
+        points = self._of.nearest(np.vstack([near, line[is_inside]]))
+        return float(np.nanmedian(abs(self._of.references[n](points)["value"] - least)))
 
-    def _fault(self, finding: str, *points: Doubles) -> str:
-        return f"{finding} in float32: {cause(self._reference, np.array(points))}"
+    def _fault(self, n: int, finding: str, *points: Doubles) -> str:
+        return f"{finding} in float32: {cause(self._of.references[n], np.array(points))}"
 
 
-def _allowed(outputs: Outputs, slack: float = 0) -> Doubles:
+@cache
+def _shares(variables: int) -> Doubles:
+    """Where the samples lie in a box of unit width."""
+    return np.random.default_rng(1).random((_SAMPLES, variables))
+
+
+def _quantile(rows: Doubles, share: float) -> Doubles:
+    """As `np.nanquantile` along each row, which is a hundred times slower."""
+    rows, each = np.sort(rows), np.arange(len(rows))
+    position = share * ((rows == rows).sum(axis=1) - 1)
+    below = position.astype(np.intp)
+    low, high = rows[each, below], rows[each, below + (position > below)]
+    return low + (position - below) * (high - low)
+
+
+def _allowed(outputs: Outputs, slack: Doubles | float = 0) -> Doubles:
     return allowed_values(outputs["value"], outputs.get("violation", np.zeros(1)) - slack)
 
 

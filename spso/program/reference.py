@@ -1,25 +1,30 @@
 """A program in float64. As in the golden model, points are the last axis of every value."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+import copy
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property, partial
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from spso.golden.batch import stacked
 from spso.golden.recurrence import Recurrence, delayed, look_up
 from spso.program import library
 from spso.program.composites import TESTS
-from spso.program.steps import Doubles, Program, Step
+from spso.program.steps import STRUCTURAL, Doubles, Program, Step
 from spso.spec.graph import length
 from spso.support.errors import Error
 
 Data = Mapping[str, Doubles]  # each table as rows and columns
 Values = dict[int, Any]  # by step
+Owners = NDArray[np.intp]  # the instance of each point
 # Called with a step's place and its value, it returns the value to go on with.
 Disturbance = Callable[[int, Doubles], Doubles]
 
-_BLOCK_WORDS = 1 << 20  # of the longest vector
+_BLOCK_WORDS, _CACHED_WORDS = 1 << 20, 1 << 14  # of the longest vector
+_FEWEST_POINTS = 16
 
 
 class Reference:
@@ -30,48 +35,74 @@ class Reference:
         self.program, self._data = program, data
         self._rows = {name: len(matrix) for name, matrix in data.items()}
         self.known: Values = {}
-        self._varying = [each for each in program.order if each[0] in program.varying]
+        self._stacks: Values = {}  # known values that have a last axis for instances
         for members in program.order:
             if members[0] not in program.varying:
                 self._work_out(members)
-        self._last_readers = {
-            operand: members[0]
-            for members in self._varying
-            for place in members
-            for operand in program.steps[place].operands
-            if operand not in program.outputs.values()
+
+    @property
+    def form(self) -> Hashable:
+        """Instances that share it can be `joined`: their lengths, and what is read at random."""
+        tables = self.program.looked_up & self.known.keys()
+        return *self._rows.values(), *[self.known[place].tobytes() for place in tables]
+
+    @staticmethod
+    def joined(instances: Sequence[Reference]) -> Reference:
+        """One for them all, which must be told the instance of each point."""
+        first, joined = instances[0], copy.copy(instances[0])
+        read = first.known.keys() & {*first.program.last_readers, *first.program.outputs.values()}
+        together = stacked([{place: each.known[place] for place in read} for each in instances])
+        joined._stacks = {
+            place: stack.reshape(*np.shape(first.known[place])[:-1], -1)
+            for place, stack in together.items()
+            if stack is not first.known[place]
         }
+        return joined
 
     @property
     def work(self) -> int:
         """The elements that one point takes."""
         return sum(self._length(place) for place in self.program.varying) + 1
 
-    def __call__(self, points: Doubles) -> dict[str, Doubles]:
+    def __call__(self, points: Doubles, owners: Owners | None = None) -> dict[str, Doubles]:
         """Each output at `(n, D)` points."""
-        longest = max(map(self._length, self.program.varying), default=1)
-        blocks = np.array_split(points, min(len(points) * longest // _BLOCK_WORDS + 1, len(points)))
-        found = [self.outputs(block) for block in blocks]
+        if len(points) <= (block := self._block):
+            return self.outputs(points, owners=owners)
+        blocks = (slice(start, start + block) for start in range(0, len(points), block))
+        found = [self(points[each], None if owners is None else owners[each]) for each in blocks]
         return {name: np.concatenate([each[name] for each in found]) for name in found[0]}
 
+    @cached_property
+    def _block(self) -> int:
+        """A loop takes a call for each step, so it gets all the points that memory allows."""
+        program = self.program
+        longest = max(map(self._length, program.varying), default=1)
+        loops = any(program.steps[place].name == "carry" for place in program.varying)
+        return max((_BLOCK_WORDS if loops else _CACHED_WORDS) // longest, _FEWEST_POINTS)
+
     @np.errstate(all="ignore")
-    def outputs(self, points: Doubles, disturb: Disturbance | None = None) -> dict[str, Doubles]:
+    def outputs(
+        self, points: Doubles, disturb: Disturbance | None = None, owners: Owners | None = None
+    ) -> dict[str, Doubles]:
         """The same in one go. `disturb` sees every value that a chip would hold."""
-        steps, values = self.program.steps, self.known.copy()
+        program, values, x = self.program, self.known.copy(), points.T.copy()
+        steps, last_readers = program.steps, program.last_readers
+        for place, stack in self._stacks.items():
+            values[place] = stack.take(owners, axis=-1)
         if disturb:
-            for place in self._last_readers.keys() & self.known.keys():
+            for place in last_readers.keys() & self.known.keys():
                 values[place] = disturb(place, values[place])
-        for members in self._varying:
-            place = members[0]
+        for members in program.order:
+            if (place := members[0]) in self.known:
+                continue
             if steps[place].name == "input":
-                values[place] = disturb(place, points.T) if disturb else points.T
+                values[place] = disturb(place, x) if disturb else x
                 continue
             values.update(evaluated(steps, members, values, self._data, disturb))
             for operand in {operand for each in members for operand in steps[each].operands}:
-                if self._last_readers.get(operand) == place:
+                if last_readers.get(operand) == place:
                     del values[operand]
-        outputs = self.program.outputs.items()
-        return {name: np.broadcast_to(values[place], len(points)) for name, place in outputs}
+        return {name: np.full(len(points), values[p]) for name, p in program.outputs.items()}
 
     def _length(self, place: int) -> int:
         return length(self.program.steps[place].length or 1, self._rows)
@@ -88,6 +119,11 @@ class Reference:
                 f"{step.line}: on the run's data this gives {found:,} values, but the objective "
                 f"was traced for {due:,}; keep every row, and choose with np.where(mask, values, 0)"
             )
+
+
+def by_point(outputs: Mapping[str, Doubles]) -> list[dict[str, float]]:
+    columns = [values.tolist() for values in outputs.values()]
+    return [dict(zip(outputs, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def evaluated(
@@ -125,6 +161,8 @@ def elementwise(name: str) -> Callable[..., Any]:
 
 
 def _function(step: Step, data: Data) -> Callable[..., Any]:
+    if step.name not in STRUCTURAL:
+        return elementwise(step.name)
     detail, elements = step.detail, _elements(step, data)
     shape = (elements, 1) if step.length else ()
     match step.name:
@@ -156,10 +194,9 @@ def _function(step: Step, data: Data) -> Callable[..., Any]:
             return look_up
         case "call":
             return partial(library.result_lanes, detail)
-        case "result":
+        case _:
+            assert step.name == "result"
             return lambda lanes: lanes[detail][:, None] if step.length else lanes[detail]
-        case name:
-            return elementwise(name)
 
 
 def _reduced(function: np.ufunc, vector: Doubles) -> Doubles:

@@ -25,7 +25,7 @@ def staged(program: Program, precompute: bool) -> Program:
         is_exact = step.name in _EXACT and (on_chip - program.varying).issuperset(step.operands)
         if step.name in ("constant", "data") or is_exact or plain_count(step):
             on_chip.add(place)
-    tables = {step.operands[0] for step in steps if step.name == "lookup"} - program.varying
+    tables = program.looked_up - program.varying
     on_chip -= {place for place in tables if steps[place].name not in ("constant", "data")}
 
     derived: dict[int, None] = {}

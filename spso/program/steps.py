@@ -86,6 +86,23 @@ class Program:
         """The steps that depend on `x`."""
         return self.downstream(lambda step: step.name == "input")
 
+    @cached_property
+    def looked_up(self) -> set[int]:
+        """The steps that are read at random."""
+        return {step.operands[0] for step in self.steps if step.name == "lookup"}
+
+    @cached_property
+    def last_readers(self) -> dict[int, int]:
+        """For each operand of a varying step, the first member of the last such to read it."""
+        return {
+            operand: members[0]
+            for members in self.order
+            if members[0] in self.varying
+            for place in members
+            for operand in self.steps[place].operands
+            if operand not in self.outputs.values()
+        }
+
     def downstream(self, is_source: Callable[[Step], bool]) -> set[int]:
         """These steps, and all that depend on them."""
         found: set[int] = set()

@@ -56,7 +56,9 @@ class Table:
 
     def matrix(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """`values` as rows and columns. A complex column is two: real, then imaginary."""
-        matrix = np.moveaxis(np.atleast_1d(values), self.axis, 0).reshape(-1, self.columns)
+        matrix = (np.moveaxis(values, self.axis, 0) if self.axis else values).reshape(
+            -1, self.columns
+        )
         return np.ascontiguousarray(matrix).view(np.float64)
 
     def resized(self, rows: int) -> NDArray[Any]:

@@ -121,7 +121,9 @@ class Cell:
         )
 
     def _are_sound(self, points: Floats) -> NDArray[np.bool_]:
-        return np.array([self.source.fault(x, self.settings) is None for x in points])
+        return np.array(
+            [not f for f in self.source.faults([*points], [self.settings] * len(points))]
+        )
 
     def _step(self, trials: Trials, noises: Sequence[np.random.Generator]) -> None:
         values, violations = trials.score(trials.ask())

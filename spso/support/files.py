@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from filelock import FileLock
 from platformdirs import user_cache_path
 
 from spso.support.errors import Error
@@ -51,6 +50,8 @@ def cached(name: str, key: str, fill: Callable[[Path], object]) -> Path:
     entry = cache_folder(name) / hashlib.sha256(key.encode()).hexdigest()[:24]
     finished = entry / ".finished"
     if not finished.exists():
+        from filelock import FileLock  # slow to import, and a run seldom needs it
+
         with blaming(entry):
             lock = FileLock(entry.with_suffix(".lock")).acquire()
         with lock:

@@ -124,9 +124,10 @@ class UserFunction:
                 advice = "give each column by a name of its own, or np.asarray of it"
                 kind = f"a {type(value).__name__}, whose meaning a chip cannot keep"
                 raise Error(f"the data {name!r} is {kind}; {advice}")
+        self._taken = {name for name in data if _takes(fun, name)}
         asked = {name for each in self.constraints for name in each.named({}, data)}
         for name in data:
-            if not (_takes(fun, name) or name in asked):
+            if name not in self._taken | asked:
                 advice = f"add it, as in def f(x, {name}), or take it out of data"
                 raise mistake(f"the objective has no parameter {name!r}; {advice}", defined(fun))
 
@@ -165,7 +166,7 @@ class UserFunction:
         batch = x[None] if company is None else np.stack([x, company])
         args = {name: values.get(name, value) for name, value in self.args.items()}
         data = {name: value for name, value in values.items() if name not in args}
-        keywords = {name: value for name, value in data.items() if _takes(self.fun, name)}
+        keywords = {name: value for name, value in data.items() if name in self._taken}
         value = invoke(
             self.fun, (batch if self.vectorized else x).copy(), *args.values(), **keywords
         )
@@ -187,6 +188,8 @@ class UserFunction:
         return outputs
 
     def _first(self, result: Any, expected: int) -> Any:
+        if isinstance(result, float) and expected == 1:  # as at most real points, so it is quick
+            return result
         values = _flat(None if isinstance(result, tuple) and result[1:] else result)
         where = defined(self.fun)
         if isinstance(values, Traced) and values.kind == "c":

@@ -1,11 +1,12 @@
 """Holds a program against the real function, both in float64."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from math import isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from spso.program.reference import Reference
+from spso.program.reference import Reference, by_point
 from spso.program.steps import Doubles
 from spso.program.tables import Arrays
 from spso.support.errors import Error
@@ -40,26 +41,30 @@ def sample(function: UserFunction, x: Doubles, company: Doubles, arrays: Arrays)
         return Sample(x, {}, error)
     except Exception as error:
         raise blamed(error) from error
-    return Sample(
-        x, {name: np.nan if np.imag(v) else float(np.real(v)) for name, v in outputs.items()}
-    )
+    return Sample(x, {name: np.nan if v.imag else float(v.real) for name, v in outputs.items()})
 
 
 def difference(
-    function: UserFunction, reference: Reference, samples: list[Sample], arrays: Arrays
+    function: UserFunction,
+    reference: Reference,
+    samples: list[Sample],
+    arrays: Arrays,
+    traced: Sequence[Mapping[str, float]] = (),
 ) -> str | None:
-    """How the program differs from the function at these samples, if it does."""
+    """How the program differs from the function at these samples, if it does.
+
+    `traced` has the program's outputs at them, if those are known.
+    """
     samples = [each for each in samples if each.error is None]
-    traced = reference(np.array([each.x for each in samples])) if samples else {}
+    if samples and not traced:
+        traced = by_point(reference(np.array([each.x for each in samples])))
     for index, each in enumerate(samples):
-        found = _differing(
-            reference, each, {name: values[index] for name, values in traced.items()}
-        )
+        found = _differing(reference, each, traced[index])
         if found and not np.isfinite(found[1]) and len(samples) > 1:
             # On a bound, 0/0 and the like may be settled in another way. That point is then lost.
             other = samples[index - 1].x
             near = sample(function, each.x + _INWARD * (other - each.x), other, arrays)
-            outputs = {name: values[0] for name, values in reference(near.x[None]).items()}
+            [outputs] = by_point(reference(near.x[None]))
             found = None if near.error else _differing(reference, near, outputs) and found
         if found:
             name, value = found
@@ -77,8 +82,8 @@ def _differing(
 ) -> tuple[str, float] | None:
     """The first output that differs by more than rounding can explain, and its traced value."""
 
-    def are_alike(a: Any, b: Any, allowed: Any) -> Any:
-        return abs(a - b) <= allowed if np.isfinite(a) else not np.isfinite(b)
+    def are_alike(a: float, b: float, allowed: float) -> bool:
+        return abs(a - b) <= allowed if isfinite(a) else not isfinite(b)
 
     names = [n for n in traced if not are_alike(traced[n], real.outputs[n], _SAME * abs(traced[n]))]
     if not names:
@@ -89,10 +94,9 @@ def _differing(
 
     def disturbed(place: int, value: Doubles) -> Doubles:
         noise = 1 + _ROUNDING * random.uniform(-2, 2, _LANES)
-        is_table = any(s.name == "lookup" and s.operands[0] == place for s in lookups)
+        is_table = place in reference.program.looked_up
         return value if is_table else np.where(value == np.rint(value), value, value * noise)
 
-    lookups = [step for step in reference.program.steps if step.name == "lookup"]
     lanes = reference.outputs(np.tile(real.x, (_LANES, 1)), disturbed)
     for name in names:
         scatter = np.append(lanes[name], traced[name])
@@ -104,19 +108,20 @@ def _differing(
 
 
 def departure(
-    function: UserFunction, witness: Sample, reference: Reference, x: Doubles, arrays: Arrays
+    function: UserFunction, witness: Sample, reference: Reference, traced: Sample, arrays: Arrays
 ) -> str | None:
-    """How the real function differs from its program at a result, if it does.
+    """How the real function differs from what its program gave at a result, if it does.
 
     What else the function reads was a constant of the trace. If that has changed since, which the
     `witness` shows, the function is no longer the problem's, and has no say.
     """
     try:
-        real = sample(function, x, witness.x, arrays)
-        found = difference(function, reference, [real], arrays)
-        if real.error is not None:
+        real = sample(function, traced.x, witness.x, arrays)
+        if real.error is None:
+            found = difference(function, reference, [real], arrays, [traced.outputs])
+        else:
             found = f"at x the function raises {blamed(real.error)}"
-        again = found and sample(function, witness.x, x, {}).outputs
+        again = found and sample(function, witness.x, traced.x, {}).outputs
     except Error:
         return None
     is_same = again and np.array_equal([*again.values()], [*witness.outputs.values()], True)
