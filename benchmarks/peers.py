@@ -32,6 +32,18 @@ def rate(run: Callable[[], int], repeats: int = 3) -> float:
     return max(rates)
 
 
+def timed[T](run: Callable[[], T]) -> tuple[float, T]:
+    start = time.process_time()
+    result = run()
+    return time.process_time() - start, result
+
+
+def race(*runs: Callable[[], object], turns: int = 3) -> tuple[float, ...]:
+    """The least seconds of each. They take turns, so that a busy machine slows all alike."""
+    times = [[timed(run)[0] for run in runs] for _ in range(turns)]
+    return tuple(map(min, zip(*times, strict=True)))
+
+
 def pygmo_pso(name: str, particles: int = PARTICLES, variables: int = VARIABLES) -> int:
     """With pygmo's own C++ objective."""
     core: Any = pygmo.core
@@ -42,15 +54,20 @@ def pygmo_pso(name: str, particles: int = PARTICLES, variables: int = VARIABLES)
 
 
 def pyswarms_pso(name: str, particles: int = PARTICLES, iterations: int = 2000) -> int:
-    """It clamps at the walls, which is faster than its default."""
+    box = [(-HALF_WIDTHS[name], HALF_WIDTHS[name])] * VARIABLES
+    return pyswarms_minimize(lambda points: vectorised(name, points), box, particles, iterations)
+
+
+def pyswarms_minimize(fun: Callable[..., Any], box: Any, particles: int, iterations: int) -> int:
+    """`fun` is vectorised. It clamps at the walls, which is faster than its default."""
     # It writes report.log into the working folder, from the moment that it is imported.
     with TemporaryDirectory() as folder, contextlib.chdir(folder):
         from pyswarms.single import GlobalBestPSO
 
         options = {"w": 0.7298, "c1": 1.49618, "c2": 1.49618}
-        bounds = np.full(VARIABLES, -HALF_WIDTHS[name]), np.full(VARIABLES, HALF_WIDTHS[name])
-        swarm = GlobalBestPSO(particles, VARIABLES, options, bounds, bh_strategy="nearest")
-        swarm.optimize(lambda points: vectorised(name, points), iterations, verbose=False)
+        bounds = tuple(np.array(box, float).T)
+        swarm = GlobalBestPSO(particles, len(box), options, bounds, bh_strategy="nearest")
+        swarm.optimize(fun, iterations, verbose=False)
     return particles * iterations
 
 

@@ -27,10 +27,13 @@ MOST_GROWTH = 12  # at ten times the size
 BASE = {"particles": 40, "variables": 10, "rows": 100}
 
 
-def command_seconds(arguments: str) -> float:
-    command = [Path(sys.executable).with_name("spso"), *arguments.split()]
+def spso_seconds(arguments: str) -> float:
+    return command_seconds([Path(sys.executable).with_name("spso"), *arguments.split()])
+
+
+def command_seconds(command: list[Any], **options: Any) -> float:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, check=True, capture_output=True)
+    subprocess.run(command, check=True, capture_output=True, **options)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
@@ -59,7 +62,7 @@ def cost(job: Callable[[spso.Design], object], sizes: dict[str, int]) -> np.ndar
 
 @click.command(help=__doc__)
 def main() -> None:
-    times = {name: min(command_seconds(name) for _ in range(2)) for name in MOST_SECONDS}
+    times = {name: min(spso_seconds(name) for _ in range(2)) for name in MOST_SECONDS}
     click.echo(Table("Commands", ("spso", "seconds"), list(times.items())))
 
     jobs: dict[str, Callable[[spso.Design], object]] = {

@@ -15,7 +15,7 @@ from spso.spec.machine import Search
 from spso.spec.settings import Settings
 from spso.spec.solver import Best
 
-_COORDINATES = 1 << 15  # of a batch: enough to hide NumPy's overhead, and few enough for the cache
+_COORDINATES = 1 << 14  # of a batch: enough to hide NumPy's overhead, and few enough for the cache
 _STRAGGLERS = 1 / 8  # When only this share goes on, it is sooner done again in a batch of its own.
 
 

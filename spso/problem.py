@@ -4,6 +4,7 @@ import copy
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import batched
 from numbers import Integral, Real
 from typing import Any
@@ -113,8 +114,7 @@ class Problem:
             )
 
     def _compile(self, function: UserFunction, capacity: int | None, precompute: bool) -> None:
-        points = boxes.nearest_whole(boxes.trial_points(self.box, self.x0), self.integrality)
-        program, self.tables, witness = trace(function, points, capacity, precompute)
+        program, self.tables, witness = trace(function, self._trial_points, capacity, precompute)
         self._real = function, witness
         self.program = staged(simplified(program), precompute)
         self.graph = lowered(self.program, self.tables)
@@ -126,12 +126,22 @@ class Problem:
             raise mistake(
                 f"the objective has {count:,} operations, but {limit}", defined(function.fun)
             )
+        if self.check and (fault := self.box_fault()):
+            raise mistake(fault, defined(function.fun))
+        if not self.check:
+            self.chip_data({})  # which must be within float32's range even so
+
+    @cached_property
+    def _trial_points(self) -> Doubles:
+        return boxes.nearest_whole(boxes.trial_points(self.box, self.x0), self.integrality)
+
+    def box_fault(self) -> str | None:
+        """Why float32 would spoil any search of the box, if it would."""
         arrays = run_arrays(self.tables, {})
-        data = self._chip_data(arrays)
-        if self.check:
-            comparison = self._comparison(self.box, [self._reference(arrays)], [data])
-            if fault := comparison.fault_over(points):
-                raise mistake(fault, defined(function.fun))
+        comparison = self._comparison(
+            self.box, [self._reference(arrays)], [self._chip_data(arrays)]
+        )
+        return comparison.fault_over(self._trial_points)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_real": None}

@@ -28,7 +28,7 @@ class _Shared:
 
 
 @lru_cache(maxsize=32)
-def _shared(form: Hashable) -> _Shared:
+def shared_by(form: Hashable) -> _Shared:
     return _Shared()
 
 
@@ -41,7 +41,7 @@ class State:
 
     def __init__(self, owners: Sequence[object], form: Hashable, runs: int) -> None:
         self._owners, self._runs = [vars(owner) for owner in owners], runs
-        self._shared = _shared((form, *((k, a.shape, a.dtype) for k, a in self._now().items())))
+        self._shared = shared_by((form, *((k, a.shape, a.dtype) for k, a in self._now().items())))
         self._arrays: dict[Hashable, Array] = {}
         self._plays: dict[Hashable, tuple[Callable[[], None], list[Array]]] = {}
 

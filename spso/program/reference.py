@@ -2,9 +2,10 @@
 
 import copy
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from operator import itemgetter
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,8 @@ Disturbance = Callable[[int, Doubles], Doubles]
 _BLOCK_WORDS, _CACHED_WORDS = 1 << 20, 1 << 14  # of the longest vector
 _FEWEST_POINTS = 16
 
+_constants = WeakKeyDictionary[Program, Values]()  # what is the same for all data
+
 
 class Reference:
     """A program on one run's data. What does not depend on `x` is `known` at once."""
@@ -34,11 +37,13 @@ class Reference:
     def __init__(self, program: Program, data: Data) -> None:
         self.program, self._data = program, data
         self._rows = {name: len(matrix) for name, matrix in data.items()}
-        self.known: Values = {}
         self._stacks: Values = {}  # known values that have a last axis for instances
+        self.known: Values = _constants.get(program, {}).copy()
         for members in program.order:
-            if members[0] not in program.varying:
+            if members[0] not in program.varying and members[0] not in self.known:
                 self._work_out(members)
+        if program not in _constants:
+            _constants[program] = {p: self.known[p] for p in self.known.keys() - program.of_run}
 
     @property
     def form(self) -> Hashable:
@@ -130,25 +135,29 @@ def evaluated(
     steps: Any, members: list[int], values: Values, data: Data, disturb: Disturbance | None = None
 ) -> Iterable[tuple[int, Any]]:
     """The values of one step, or of the steps of a recurrence, from those of their operands."""
-
-    def function(place: int) -> Callable[..., Any]:
-        plain, change = _function(steps[place], data), disturb
-        if change is None or plain is look_up:
-            return plain
-        return lambda *operands: change(place, plain(*operands))
-
     first = steps[members[0]]
     if len(members) == 1 and members[0] not in first.operands:
-        return [(members[0], function(members[0])(*(values[o] for o in first.operands)))]
+        function = _disturbed(_function(first, data), members[0], disturb)
+        return [(members[0], function(*[values[o] for o in first.operands]))]
+    computed = (place for place in members if steps[place].name != "carry")
     recurrence = Recurrence(
         {place: steps[place].operands for place in members},
-        {place: function(place) for place in members if steps[place].name != "carry"},
+        {place: _disturbed(_function(steps[place], data), place, disturb) for place in computed},
         trips=_elements(first, data),
     )
     run = recurrence if disturb else recurrence.replayed
     return run(*(values[place] for place in recurrence.inputs)).items()
 
 
+def _disturbed(
+    function: Callable[..., Any], place: int, disturb: Disturbance | None
+) -> Callable[..., Any]:
+    if disturb is None or function is look_up:
+        return function
+    return lambda *operands: disturb(place, function(*operands))
+
+
+@cache
 def elementwise(name: str) -> Callable[..., Any]:
     if name in ("erf", "erfc"):
         import scipy.special  # slow to import, and seldom needed

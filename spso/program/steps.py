@@ -87,6 +87,13 @@ class Program:
         return self.downstream(lambda step: step.name == "input")
 
     @cached_property
+    def of_run(self) -> set[int]:
+        """The steps that depend on a run's data, or on its lengths."""
+        return self.downstream(
+            lambda step: step.name in ("data", "count") or not isinstance(step.length or 1, int)
+        )
+
+    @cached_property
     def looked_up(self) -> set[int]:
         """The steps that are read at random."""
         return {step.operands[0] for step in self.steps if step.name == "lookup"}
