@@ -5,6 +5,7 @@
 Times are CPU time, with every program that a command starts.
 """
 
+import compileall
 import os
 import resource
 import subprocess
@@ -12,6 +13,7 @@ import sys
 import time
 import tracemalloc
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +33,15 @@ def spso_seconds(arguments: str) -> float:
     return command_seconds([Path(sys.executable).with_name("spso"), *arguments.split()])
 
 
+@cache
+def _compile_as_an_installer_does() -> None:
+    """Or a Python that writes no bytecode would parse all of spso for each command."""
+    for source in Path(spso.__path__[0]).rglob("*.py", recurse_symlinks=True):
+        compileall.compile_file(source, quiet=2)
+
+
 def command_seconds(command: list[Any], **options: Any) -> float:
+    _compile_as_an_installer_does()
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     subprocess.run(command, check=True, capture_output=True, **options)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)

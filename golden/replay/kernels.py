@@ -188,8 +188,6 @@ def player() -> Callable[[int, int], None] | None:
         llvm.check_jit_execution()
     except OSError:
         return None
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
     address = _compiled(_PLAYER).get_function_address("play")
     return ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(address)
 
@@ -197,6 +195,8 @@ def player() -> Callable[[int, int], None] | None:
 def _compiled(source: str) -> Any:
     import llvmlite.binding as llvm
 
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
     cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
     machine = llvm.Target.from_default_triple().create_target_machine(cpu, features, 1, jit=True)
 

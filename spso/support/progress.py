@@ -6,14 +6,21 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
+from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+if TYPE_CHECKING:  # rich takes as long to import as a whole run, which shows nothing
+    from rich.console import Console
 
 QUIET_SECONDS = 1.0
 BAR_SECONDS, LOG_SECONDS = 0.1, 60.0  # between updates
 
-console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
+
+@cache
+def console() -> Console:
+    from rich.console import Console
+
+    return Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
 
 
 @contextmanager
@@ -46,15 +53,17 @@ class _Step(threading.Thread):
 
     def run(self) -> None:
         if not self.over.wait(QUIET_SECONDS):
-            (self._draw if console.is_interactive else self._log)()
+            (self._draw if console().is_interactive else self._log)()
 
     def _draw(self) -> None:
+        from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
         bars = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
             TaskProgressColumn(),
             TextColumn("{task.fields[step].elapsed}"),
-            console=console,
+            console=console(),
             transient=True,
             redirect_stdout=sys.stdout.isatty(),  # so that a print lands above the bar
         )
@@ -64,7 +73,7 @@ class _Step(threading.Thread):
                 bars.update(bar, completed=self.completed)
 
     def _log(self) -> None:
-        console.print(f"{self.description}...")
+        console().print(f"{self.description}...")
         while not self.over.wait(LOG_SECONDS):
             share = f"{self.completed / self.total:.0%} after " if self.total else ""
-            console.print(f"{self.description}... {share}{self.elapsed}")
+            console().print(f"{self.description}... {share}{self.elapsed}")

@@ -165,6 +165,23 @@ def test_every_result_is_checked_in_float64():
     assert all(result.success for result in design.run_many(each_data, check=False))
 
 
+@pytest.mark.parametrize("limit", [(), lambda x: x[0] + x[1] - 1.9])
+def test_results_that_are_checked_together_get_the_verdicts_that_they_get_alone(limit):
+    def misfit(x, t, y, offset):
+        return np.sum((offset + x[0] * np.exp(-x[1] * t) - y) ** 2)
+
+    random, each = np.random.default_rng(0), []
+    for number, offset in enumerate(np.geomspace(1, 1e8, 24)):  # The larger are beyond float32.
+        t = np.linspace(0, 3, 12 + number % 2)
+        each.append({"t": t, "y": offset + random.normal(np.exp(-t), 1e-3), "offset": offset})
+    problem = spso.Problem(misfit, [(0, 2)] * 2, data=each[0], constraints=limit, check=False)
+    runs = [spso.Design(problem).settings(data=data, check=True) for data in each]
+    points = [spso.Design(problem).run(data=data, iterations=40).x for data in each]
+    alone = [problem.fault(x, run) for x, run in zip(points, runs, strict=True)]
+    assert None in alone and any(alone)
+    assert problem.faults(points, runs) == alone
+
+
 def test_auto_takes_as_many_instances_as_fit():
     design = spso.Design(spso.Problem(**jobs.source()), instances="auto")
     info = design.info()

@@ -11,7 +11,7 @@ from spso.support import progress
 def shown(monkeypatch):
     def on(**options):
         console = Console(file=io.StringIO(), markup=False, width=80, _environ={}, **options)
-        monkeypatch.setattr(progress, "console", console)
+        monkeypatch.setattr(progress, "console", lambda: console)
         return console.file
 
     return on
