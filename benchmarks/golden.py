@@ -73,6 +73,11 @@ def lag_error(place: Any, delay_ms: Any, microphones: Any) -> Any:
     return np.sum((lags - delay_ms) ** 2, axis=-1)
 
 
+def scattered(problem: spso.Problem, count: int) -> np.ndarray:
+    lower, upper = problem.box.T
+    return np.random.default_rng(0).uniform(lower, upper, (count, problem.variables))
+
+
 PEAK_BOX = [(0.1, 5)] * 4
 
 
@@ -117,9 +122,7 @@ def loops() -> Iterator[Row]:
         keywords = job()
         design = spso.Design(spso.Problem(**keywords), iterations=200)
         fun = partial(keywords["fun"], **keywords["data"])
-        points = np.random.default_rng(0).uniform(
-            *design.problem.box.T, (100, len(keywords["bounds"]))
-        )
+        points = scattered(design.problem, 100)
         ours, calls = peers.race(design.run, lambda fun=fun, x=points: [*map(fun, x)])
         yield Row(job.__name__, ours, calls / len(points) * 200 * design.particles, target=3)
 
@@ -187,7 +190,7 @@ def fits() -> Iterator[Row]:
     for name, (problem, residuals) in cases.items():
         design = spso.Design(problem)
         goal = 1.01 * design.run().fun
-        starts = np.random.default_rng(0).uniform(*problem.box.T, (15, problem.variables))
+        starts = scattered(problem, 15)
         options = {"bounds": problem.box.T, "x_scale": "jac", "kwargs": problem.data}
         times, solved = [], np.zeros(2, int)
         for seed, start in enumerate(starts):

@@ -273,4 +273,4 @@ def _common(values: Sequence[Any]) -> np.dtype:
 
 
 def _is_within(shift: Any, dtype: np.dtype) -> bool:
-    return isinstance(shift, int | np.integer) and 0 <= shift < 8 * dtype.itemsize
+    return isinstance(shift, int | np.integer) and 0 <= int(shift) < 8 * dtype.itemsize

@@ -152,13 +152,13 @@ def _rows(step: Step) -> tuple[Kernel, int, tuple[int, ...], list[tuple[int, ...
         count, layouts[1] = layouts[1].shape[-1], layouts[1][..., :1]
     views = np.nditer(layouts, order="C").itviews  # with as few axes as can be
     shape, strides = views[0].shape, [view.strides for view in views]
+    moving = [False] * len(views)  # unless the last axis suits a kernel: a call for each element
     if views[0].size == 1:
-        shape, strides = (), [()] * len(views)
-    moving = [bool(shape and each[-1]) for each in strides]
-    is_dense = shape and all(each.strides[-1] in (0, each.itemsize) for each in views)
-    if name == "argmin" or not is_dense or (name == "take" and moving[1:3] != [False, True]):
-        moving = [False] * len(views)  # a call for each element of the result
-    else:
-        count, shape, strides = shape[-1], shape[:-1], [each[:-1] for each in strides]
+        shape, strides = (), [view.strides[:0] for view in views]
+    elif name != "argmin" and all(view.strides[-1] in (0, view.itemsize) for view in views):
+        along = [view.strides[-1] != 0 for view in views]
+        if name != "take" or along[1:3] == [False, True]:
+            count, shape, moving = shape[-1], shape[:-1], along
+            strides = [each[:-1] for each in strides]
     dtypes = tuple([each.dtype for each in symbols])
     return Kernel(name, dtypes, tuple(moving[1:])), count, shape, strides
