@@ -40,3 +40,16 @@ def test_predictive_controller_settles_within_its_period():
     for state, found in zip(zip(position, speed, strict=True), cost, strict=True):
         best = minimize(example["cost"], np.zeros(6), state, bounds=[(-1, 1)] * 6, tol=1e-14)
         assert found == pytest.approx(best.fun, rel=1e-3)
+
+
+@pytest.mark.slow
+def test_a_litex_socs_cpu_gets_the_golden_bits_through_the_driver():
+    pytest.importorskip("litex", reason="needs the dependency group litex")
+    example = runpy.run_path(str(EXAMPLES / "litex_soc" / "soc.py"))
+    solves, _ = example["simulate"]()
+    assert len({tuple(solve[:3]) for solve in solves}) == 11
+    with example["design"].connect("golden") as core:
+        for step, solve in enumerate(solves):
+            due = core.run(data={"target": solve[:3]}, iterations=20 if step else 100, warm=True)
+            assert solve[3:].tolist() == [*due.x, due.fun]
+    assert solves[:, -1].max() < 1e-6
