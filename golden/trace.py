@@ -51,6 +51,7 @@ class Trace:
             "iterations": settings.iterations,
             "target": settings.target,
             "tol": settings.tol,
+            **({"warm": True, "shift": settings.shift} if settings.warm else {}),
             "lower": settings.lower.tolist(),
             "upper": settings.upper.tolist(),
             "starts": settings.starts.tolist(),

@@ -1,7 +1,7 @@
 """What a design is: its checked keywords, and the search and machine that follow from them."""
 
 from dataclasses import KW_ONLY, dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
@@ -47,7 +47,7 @@ class Configuration:
     target: float | None = None
     tol: float | None = None  # None leaves out the logic for it, and 0 has it for runs that ask
     # True makes runs warm unless they say otherwise, and False leaves out the logic for that. By
-    # default it is built where an optimum can move: with data, or an objective outside the core.
+    # default it is built where it fits and an optimum can move: with data, or an outside objective.
     warm: bool | None = None
     shift: int = 0
 
@@ -151,7 +151,8 @@ class Configuration:
         instances = self.instances if self.search.has_data else 1
         board = catalog.board(self.board)
         flexible = {"fastest": self.parts == "auto", "shrinks": isinstance(self.parts, AtMost)}
-        return choose(
+        plan = partial(
+            choose,
             self.search,
             self.settings(),
             board,
@@ -159,16 +160,20 @@ class Configuration:
             self.evaluator,
             self.clock,
             luts=self.luts,
-            warm=self._can_start_warm,
             has_tol=self.tol is not None,
             instances=None if instances == "auto" else instances,
             **flexible,
         )
-
-    @property
-    def _can_start_warm(self) -> bool:
         can_move = self.search.graph is None or self.search.has_data
-        return can_move if self.warm is None else bool(self.warm)
+        if self.warm is not None or not can_move:
+            return plan(warm=bool(self.warm))
+        # Nobody asked for warm starts, so they must not cost a design its fit or its trace.
+        warm = plan(warm=True)
+        if warm.load <= 1 and warm.machine.traceable:
+            return warm
+        cold = plan(warm=False)
+        keeps_trace = cold.machine.traceable and cold.load <= 1
+        return cold if keeps_trace or (warm.load > 1 and not cold.excess) else warm
 
     @property
     def machine(self) -> Machine:

@@ -108,9 +108,10 @@ def test_no_value_of_the_last_run_survives_and_its_best_point_does():
 
 def test_a_shift_moves_points_forward_and_leaves_their_ends():
     with spso.Design(PROBLEM).connect("golden") as core:
-        last = core.run(iterations=5, trace=True).trace.p[-1, 0]
-        first = core.run(iterations=1, warm=True, shift=1, trace=True).trace.x[0, 0]
-    np.testing.assert_array_equal(first[2::4], last[2::4, [1, 2, 2]])
+        cold = core.run(iterations=5, trace=True).trace
+        warm = core.run(iterations=1, warm=True, shift=1, trace=True).trace
+    np.testing.assert_array_equal(warm.x[0, 0, 2::4], cold.p[-1, 0][2::4, [1, 2, 2]])
+    assert warm.settings == cold.settings | {"iterations": 1, "warm": True, "shift": 1}
 
 
 def test_a_drifting_goal_is_followed_far_better_than_from_x0():
@@ -139,6 +140,14 @@ def test_only_an_optimum_that_can_move_gets_the_logic():
     fixed = spso.Design(spso.Problem(lambda x: x[0], [(0, 1)]), particles=2, clock=12)
     assert [each.machine.warm for each in (fixed, fixed.replace(warm=True))] == [False, True]
     assert SMALL.machine.warm and not SMALL.replace(warm=False).machine.warm
+
+
+def test_that_logic_is_left_out_where_it_alone_would_not_fit():
+    data = {"t": np.arange(8.0), "y": np.arange(8.0)}
+    line = spso.Problem(lambda x, t, y: np.sum((x[0] * t + x[1] - y) ** 2), [(0, 1)] * 2, data=data)
+    design = spso.Design(line, method="pso", particles=4, board="icebreaker")
+    assert design.info().fits and not design.machine.warm
+    assert not design.replace(warm=True).info().fits
 
 
 @pytest.mark.parametrize(
