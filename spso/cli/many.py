@@ -4,9 +4,9 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from spso.datafiles import Arrays, read_data, read_instances
 from spso.problem import Problem
 from spso.running import Result
 from spso.support.errors import CheckError, Error
+from spso.support.files import blaming
 from spso.support.outputs import claim, writing
 
 _FORMULA = re.compile(r"\s*[=+\-@](?![\d.]+\Z)")  # A spreadsheet would evaluate such a cell.
@@ -49,18 +50,19 @@ def run_many(
             names.append(name)
             yield data
 
-    rows: list[dict[str, Any]] = []
-    output.facts = {k: v for k, v in output.facts.items() if k not in RESULT_KEYS} | {
-        "results": rows
-    }
-    with design.connect(on) as core, _saving(output, out, rows):
+    listed: list[dict[str, Any]] = []
+    output.facts = {k: v for k, v in output.facts.items() if k not in RESULT_KEYS}
+    output.facts["results"] = listed
+    with design.connect(on) as core, _Table(output, out) as table:
         for result in core.run_many(each_data(), **options, **more):
             fields = {key: result[key] for key in RESULT_KEYS} | {"x": result.x.tolist()}
-            rows.append({"name": (name := names.popleft()), **fields})
+            table.add(row := {"name": names.popleft(), **fields})
+            if output.as_json:
+                listed.append(row)
             if not (out and result.success):
-                output.line("instance", f"{name}: {_summary(result)}")
-    if failed := sum(not row["success"] for row in rows):
-        raise CheckError(f"no usable result for {failed:,} of {counted(len(rows), 'instance')}")
+                output.line("instance", f"{row['name']}: {_summary(result)}")
+    if failed := table.rows - table.solved:
+        raise CheckError(f"no usable result for {failed:,} of {counted(table.rows, 'instance')}")
 
 
 def _instances(
@@ -86,22 +88,35 @@ def _summary(result: Result) -> str:
     return f"{np.float32(result.fun)!s} at {x}, {result.message}"
 
 
-@contextmanager
-def _saving(output: Output, out: Path | None, rows: list[dict[str, Any]]) -> Iterator[None]:
-    try:
-        yield
-    finally:
-        if rows:
-            output.line("solved", f"{sum(row['success'] for row in rows):,} of {len(rows):,}")
-        if out and rows:
-            with (
-                writing(out) as draft,
-                draft.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
-            ):
-                writer = csv.DictWriter(file, list(_cells(rows[0])))
-                writer.writeheader()
-                writer.writerows(map(_cells, rows))
-            output.line("results", out, out=out)
+class _Table:
+    """Counts the rows, and writes them as they come. Their file appears when the block ends."""
+
+    def __init__(self, output: Output, out: Path | None) -> None:
+        self._output, self._out, self._draft = output, out, ExitStack()
+        self.rows = self.solved = 0
+
+    def add(self, row: dict[str, Any]) -> None:
+        if self._out:
+            cells = _cells(row)
+            if not self.rows:
+                draft = self._draft.enter_context(writing(self._out))
+                file = draft.open("w", encoding="utf-8-sig", errors="replace", newline="")
+                self._writer = csv.DictWriter(self._draft.enter_context(file), list(cells))
+                self._writer.writeheader()
+            with blaming(self._out):
+                self._writer.writerow(cells)
+        self.rows += 1
+        self.solved += row["success"]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._draft.close()  # It is not told of an exception, which would discard the file.
+        if self.rows:
+            self._output.line("solved", f"{self.solved:,} of {self.rows:,}")
+        if self.rows and self._out:
+            self._output.line("results", self._out, out=self._out)
 
 
 def _cells(row: dict[str, Any]) -> dict[str, Any]:

@@ -23,7 +23,8 @@ _LABEL_WIDTH = 14
 class Output:
     """`facts` become the JSON. Under --json, the lines go to standard error."""
 
-    def __init__(self, keys: tuple[str, ...]) -> None:
+    def __init__(self, keys: tuple[str, ...], as_json: bool) -> None:
+        self.as_json = as_json
         self.facts: dict[str, Any] = dict.fromkeys(keys)
 
     def line(self, label: str, text: object, **facts: Any) -> None:
@@ -79,6 +80,7 @@ class Output:
             traits.append(f"{copies} of the loops at {counted(machine.loop_fold, 'clock')} a step")
         traits += [f"{machine.rounds_per_batch} swarms in a batch"] * (machine.rounds_per_batch > 1)
         traits += ["no trace"] * (not machine.traceable)
+        traits += ["no warm starts"] * (machine.search.has_data and not machine.warm)
         self.line(
             "machine",
             f"{', '.join(traits)}, for the {board}",
@@ -107,7 +109,7 @@ def reporting(*keys: str) -> Callable[[Callable[..., None]], Callable[..., None]
         @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
         @functools.wraps(command)
         def reported(as_json: bool, **flags: Any) -> None:
-            output = Output(keys)
+            output = Output(keys, as_json)
             try:
                 # Also what the user's own code prints stays out of the JSON.
                 with redirect_stdout(sys.stderr) if as_json else nullcontext():

@@ -24,6 +24,7 @@ _plot = click.option(
 
 @click.command()
 @design_options
+@click.argument("files", nargs=-1, type=PATH)
 @click.option(
     "--on",
     default="golden",
@@ -44,6 +45,7 @@ _plot = click.option(
 @reporting(*RESULT_KEYS)
 def run(
     output: Output,
+    files: tuple[Path, ...],
     on: str,
     trace: Path | None,
     plot: Path | None,
@@ -53,7 +55,13 @@ def run(
     no_check: bool,
     **flags: Any,
 ) -> None:
-    """Optimize, on the golden model or on a board."""
+    """Optimize, on the golden model or on a board.
+
+    FILES are more --data, so that `--data logs/*.csv` gives an instance for each.
+    """
+    if files and len(flags["data"]) > 1 and warm:
+        raise Error("--warm needs the files' order; give them all after one --data")
+    flags["data"] += files
     _check_outputs(flags, trace=trace, plot=plot, out=out)
     given: dict[str, Any] = {"check": False} if no_check else {}
     if len(flags["data"]) > 1 or each is not None or out or warm:

@@ -89,6 +89,8 @@ def _headings(path: StrPath, problem: Problem, columns: Mapping[str, str | int] 
 
 
 def _blamed(path: Path, error: OSError | Error, remark: str = "") -> Error:
+    if isinstance(error, OSError) and path.is_dir():
+        return Error(f"{path} is a folder; give its files, as in {path / '*.csv'}")
     if isinstance(error, OSError):
         return Error(f"cannot read {path}: {error.strerror or error}")
     return Error(f"{path}: {error}{remark}".replace(f"{path}: {path}", str(path)))

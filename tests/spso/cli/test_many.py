@@ -46,6 +46,12 @@ def test_several_files_give_the_results_of_their_own_runs():
     assert warm[2]["fun"] < warm[0]["fun"] == results[0]["fun"]
 
 
+def test_the_files_of_a_pattern_are_instances(folder):
+    (folder / "b.csv").write_text("t,y\n0,2\n1,1\n")
+    invoke("run", "fit.py", *QUICK, "--data", "a.csv", "b.csv", "--out", "results.csv")
+    assert [row["name"] for row in rows(folder)] == ["a.csv", "b.csv"]
+
+
 def test_ctrl_c_keeps_those_that_are_done(folder, monkeypatch):
     results = iter([Run.result, Run.result])
 
@@ -63,6 +69,8 @@ def test_ctrl_c_keeps_those_that_are_done(folder, monkeypatch):
     ("words", "complaint"),
     [
         (["run", "--each", "cell"], "give their files"),
+        (["run", "--data", "."], "is a folder; give its files"),
+        (["run", "--data", "a.csv", "a.csv", "--data", "a.csv", "--warm"], "after one --data"),
         (["run", "--data", "long.csv", "--each", "id"], "no column is named 'id'"),
         (["run", "--data", "a.csv", "--out", "a.csv"], "both name"),
         (["run", "--data", "a.csv", "--out", "long.csv"], "would overwrite"),
