@@ -8,6 +8,7 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib.memory import Memory
 
 import spso
+from spso.sim.simulation import simulate_stream
 from spso.spec.methods import BUILT_IN
 from tests.support import cores
 
@@ -47,6 +48,11 @@ def fit(**options):
     return cores.line_fit().replace(**{"particles": 6, "swarms": 3, "parts": 2} | options)
 
 
+def queueing(clock):
+    problem = spso.Problem(cores.misfit, [(-4, 4)] * 2, data=cores.line_fits(1)[0], capacity=8)
+    return spso.Design(problem, particles=4, instances=2, iterations=4, target=1, clock=clock)
+
+
 DESIGNS = {name: lambda name=name: fit(method=name) for name in BUILT_IN} | {
     "compact": lambda: fit(evaluator="compact"),
     "one part": lambda: fit(parts=1, swarms=1, particles=20),
@@ -73,6 +79,30 @@ def test_no_result_depends_on_a_read_that_collides(name, monkeypatch):
     for best in (each for each in seen if each.nit):
         due = golden[best.nit - 1]
         assert (best.x.tobytes(), best.fun) == (due.x.tobytes(), due.fun)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("clock", [12, 100])
+def test_nor_does_one_that_went_through_the_ring_the_buffer_and_the_slots(clock, monkeypatch):
+    inverted, fits = invert_reads(monkeypatch), cores.line_fits(150)
+    design = queueing(clock)
+    due = [cores.outcome(result) for result in design.run_many(fits)]
+    with design.connect("sim") as board:
+        exchange = board._transport.exchange  # A repeated request rewrites words of the ring.
+        board._transport.exchange = lambda *given, **more: exchange(*given) and exchange(*given)
+        assert [cores.outcome(result) for result in board.run_many(fits)] == due
+        board.start(data=fits[1])
+        board.load(fits[2])
+        assert [cores.outcome(result) for result in (board.wait(), board.run())] == due[1:3]
+    assert inverted
+
+
+@pytest.mark.slow
+def test_nor_does_one_on_the_stream_ports(monkeypatch):
+    inverted, design = invert_reads(monkeypatch), queueing(clock=12)
+    instances = [design.settings(data=data) for data in cores.line_fits(40)]
+    report = simulate_stream(design.machine, design.settings(), instances, "verilator", (0, 0.8))
+    assert inverted and not report.mismatches and len(report.results) == len(instances)
 
 
 @pytest.mark.slow

@@ -23,6 +23,7 @@ from cocotbext.wishbone.driver import WBOp, WishboneMaster
 
 from spso.exporting import bench_objective
 from spso.golden.search import Model
+from spso.hdl.schedule import Plan, Schedule
 from spso.spec.binary32 import to_floats
 from spso.spec.registers import Access, Command, RegisterMap, Status, bursts
 from tests.support.cores import bits
@@ -234,6 +235,20 @@ async def set_word(dut, address, word):
         raise RefusedError
 
 
+async def check_ports(dut, settings):
+    """Without settings, of a long run that was stopped."""
+    await RisingEdge(dut.done)
+    await RisingEdge(dut.clk)
+    if settings is None:
+        assert 0 < int(dut.iteration.value) < 20
+        settings = replace(DEFAULTS, iterations=int(dut.iteration.value))
+    found = [int(dut.x.value) >> 32 * i & 0xFFFFFFFF for i in range(2)]
+    found += [int(dut.value.value), int(dut.violation.value)]
+    due = Model(MACHINE.search, None if MACHINE.search.graph else bench_objective).solve(settings)
+    assert (found, int(dut.iteration.value)) == bits(due)[:2]
+    assert not dut.busy.value
+
+
 @cocotb.test(**TIMEOUT)
 async def plain_ports_and_streams_under_stalls(dut):
     dut.start.value = dut.stop.value = dut.set_valid.value = 0
@@ -247,19 +262,6 @@ async def plain_ports_and_streams_under_stalls(dut):
             point = to_floats([(await points.recv()).tdata])
             await values.send(bench_objective(point).view(np.uint32).tolist())
 
-    async def check(settings):
-        """Without settings, of a long run that was stopped."""
-        await RisingEdge(dut.done)
-        await RisingEdge(dut.clk)
-        if settings is None:
-            assert 0 < int(dut.iteration.value) < 20
-            settings = replace(DEFAULTS, iterations=int(dut.iteration.value))
-        found = [int(dut.x.value) >> 32 * i & 0xFFFFFFFF for i in range(2)]
-        found += [int(dut.value.value), int(dut.violation.value)]
-        due = Model(MACHINE.search, bench_objective).solve(settings)
-        assert (found, int(dut.iteration.value)) == bits(due)[:2]
-        assert not dut.busy.value
-
     cocotb.start_soon(objective())
     dut.seed.value = DEFAULTS.seed
     for point_rate, value_rate in (0, 0), (0.8, 0), (0, 0.9), (0.5, 0.5):
@@ -268,16 +270,16 @@ async def plain_ports_and_streams_under_stalls(dut):
         await pulse(dut, dut.start)
         await ClockCycles(dut.clk, random.randrange(60, 160))
         await pulse(dut, dut.start)  # with points under way
-        await check(DEFAULTS)
+        await check_ports(dut, DEFAULTS)
 
     await pulse(dut, dut.start)
     late = cocotb.start_soon(set_word(dut, MAP["iterations"].address, 1000))
-    await check(DEFAULTS)
+    await check_ports(dut, DEFAULTS)
     await late
     await pulse(dut, dut.start)
     await ClockCycles(dut.clk, 500)
     await pulse(dut, dut.stop)
-    await check(None)
+    await check_ports(dut, None)
 
     assert await refused(set_word(dut, MAP["start_count"].address, 4))
     for address, word in MAP.words(OTHER).items():
@@ -285,4 +287,32 @@ async def plain_ports_and_streams_under_stalls(dut):
     dut.seed.value = OTHER.seed
     await pulse(dut, dut.start)
     dut.seed.value = 0
-    await check(OTHER)
+    await check_ports(dut, OTHER)
+
+
+@cocotb.test(**TIMEOUT)
+async def plain_data_waits_for_a_start(dut):
+    """Writes begin during the buffer's copy, in mid-run, and on the clocks around a run's end."""
+    dut.start.value = dut.stop.value = dut.set_valid.value = 0
+    dut.seed.value = DEFAULTS.seed
+    await power_up(dut)
+    await reset(dut)
+
+    async def write(settings, delay):
+        await RisingEdge(dut.busy)
+        await ClockCycles(dut.clk, delay)
+        for address, word in MAP.data_words(settings).items():
+            await set_word(dut, address, word)
+        return bool(dut.busy.value)
+
+    held, following, within = DEFAULTS, replace(DEFAULTS, data=OTHER.data), []
+    end = Schedule(Plan(MACHINE, DEFAULTS), OTHER.rows(MACHINE.search.graph)).cycles(
+        DEFAULTS.iterations
+    )
+    for delay in 2, 12, 16, 40, *range(end - 70, end + 20, 7):
+        writer = cocotb.start_soon(write(following, delay))
+        await pulse(dut, dut.start)
+        await check_ports(dut, held)
+        within.append(await writer)
+        held, following = following, held
+    assert within[0] and not within[-1]

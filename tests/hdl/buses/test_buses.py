@@ -24,8 +24,11 @@ OTHER_DATA = {"t": [0, 1, 2, 3], "y": [1, 2.5, 4.5, 7], "offset": 0.5}
         ("axi-lite", cores.line_fit, [*COMMON, *AXI]),
         ("wishbone", cores.line_fit, [*COMMON, "wishbone_abandoned_access_ends_no_other"]),
         ("none", cores.outside, ["plain_ports_and_streams_under_stalls"]),
+        pytest.param(
+            "none", cores.line_fit, ["plain_data_waits_for_a_start"], marks=pytest.mark.slow
+        ),
     ],
-    ids=["axi-lite", "wishbone", "plain"],
+    ids=["axi-lite", "wishbone", "plain", "plain data"],
 )
 def test_exported_core_under_another_project_s_master(bus, design, cases, tmp_path):
     design = design().replace(iterations=3)

@@ -1,4 +1,5 @@
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from spso.golden.search import Model
 from spso.sim.tools import environment
 from spso.sim.verilator import library
 from spso.spec.packets import packed, packet
-from spso.spec.registers import RegisterMap
+from spso.spec.registers import Command, RegisterMap
 from spso.support.processes import ToolError, run
 from tests.support import cores
 from tests.support.cases import example
@@ -242,6 +243,40 @@ def test_c_packs_and_unpacks_as_the_ports_do(streaming, tmp_path):
     assert list(map(int, sent.split())) == packet(design.search.graph, settings.data)
     due = [*best.x, best.value, best.iterations, best.evaluations, best.reached]
     np.testing.assert_array_equal(np.float32(result.split()), np.float32(due))
+
+
+@pytest.fixture(scope="module")
+def streamer(streaming):
+    folder = streaming[1]
+    harness = (HERE / "dma.cpp").read_text() + (SOC / "soc.cpp").read_text() + "#undef Vtop\n"
+    soc = library((folder / "fit.v").read_text(), "fit", harness)
+    flags = [*STRICT, "-I", folder, "-I", SOC, "-o", folder / "streamer"]
+    run(["cc", "-std=c99", *flags, HERE / "streamer.c", soc._name, "-lm"])
+    return folder / "streamer"
+
+
+@pytest.mark.slow
+def test_c_pauses_stops_and_restarts_a_running_stream(streaming, streamer):
+    design, lengths = streaming[0], defaultdict(set)
+    data = {"t": [1, 2, 3, 5], "y": [1, 2.5, 4.5, 7]}
+    for line in dict.fromkeys(run([streamer]).splitlines()):
+        seed, iterations, *found = line.split()
+        lengths[int(seed)].add(int(iterations))
+        due = [np.nan] * 3
+        if int(iterations):
+            result = design.run(data=data, seed=int(seed), iterations=int(iterations), check=False)
+            due = [*result.x, result.fun]
+        np.testing.assert_array_equal(np.float32(found), np.float32(due))
+    assert lengths.pop(3) >= {0, 1, 2}
+    assert lengths == {1: {5}, 2: {3, 7}, 4: {2}}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "word"), [("data", 0), ("command", Command.START), ("seed", 0)])
+def test_a_running_stream_refuses_data_settings_and_starts(streaming, streamer, name, word):
+    offset = 4 * RegisterMap(streaming[0].machine)[name].address
+    with pytest.raises(ToolError, match=f"bus fault at {offset:#x}"):
+        run([streamer, str(offset), str(int(word))])
 
 
 def test_stream_ports_with_no_driver_refuse_derived_data(streaming, tmp_path):
