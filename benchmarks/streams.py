@@ -32,14 +32,16 @@ from spso.golden.batch import solve_in_step
 from spso.hdl.core import Core
 from spso.hdl.export.verilog import to_verilog
 from spso.hdl.link.link import Link
+from spso.hdl.top import Top
 from spso.sim.bench import bits_of
+from spso.sim.port import SimulatedBoard
 from spso.sim.verilator import library
 from spso.spec.link import PHASE_BITS
 from spso.spec.packets import CONSUMED_AT, FINISHED_AT, packet, unpacked
 from spso.spec.registers import RegisterMap
 from tests.support import jobs
-from tests.support.cores import outcome
-from tests.support.link import damaging
+from tests.support.cores import line_fits, misfit, outcome
+from tests.support.link import connect, damaging
 
 ITERATIONS, BAUD, FAULTS = 80, 3_000_000, 10_000
 INSTANCES = 5  # A sixth fits, but leaves the router little room.
@@ -48,11 +50,6 @@ INSTANCES = 5  # A sixth fits, but leaves the router little room.
 @cache
 def chip() -> spso.Design:
     return spso.Design(spso.Problem(**jobs.source()), instances=INSTANCES, iterations=ITERATIONS)
-
-
-def small() -> spso.Design:
-    """It is quick to simulate."""
-    return chip().replace(instances=2, particles=4, iterations=2, clock=12)
 
 
 def sources(number: int) -> list[dict[str, Any]]:
@@ -159,11 +156,22 @@ def wire(number: int = 2000) -> None:
     )
 
 
+class Impatient(SimulatedBoard):
+    def clock(self) -> float:
+        """A damaged request then costs the host 15 ms of waiting, and not 300."""
+        return 20 * super().clock()
+
+
 def noise() -> None:
-    design, data = small(), sources(101)  # No size in the queue is a multiple of it.
+    """A small core fits lines, since it is quick to simulate."""
+    data = line_fits(101, most_rows=3)  # No size in the queue is a multiple of 101.
+    problem = spso.Problem(misfit, [(-4, 4)] * 2, data=data[0], capacity=4)
+    design = spso.Design(problem, method="pso", particles=2, instances=2, iterations=2, clock=12)
     due = [outcome(result) for result in design.run_many(data, check=False)]
-    with design.connect("sim") as core:
-        line = damaging(core._transport, np.random.default_rng(0))
+    assert len(set(map(str, due))) == len(due)
+    board = Impatient(Top(design.machine, design.settings()))
+    with board, connect(design, board) as core:
+        line = damaging(core._transport, np.random.default_rng(0), chance=0.6)
         endless = (data[place % len(data)] for place in count())
         sent = list[None]()
         each = (sent.append(None) or d for d in takewhile(lambda _: line.faults < FAULTS, endless))
