@@ -26,7 +26,8 @@ SYNTHESIS_LOG, ROUTING_LOG = "synthesis.log", "routing.log"
 DELAYS = "top.sdf"
 _CELLS_LOG, _HIDDEN_PATHS = "cells.log", "hidden-paths.txt"
 _HERE = Path(__file__).parent
-_ROUTE_ONLY = "--no-pack", "--freq", "100", "--sdf", DELAYS
+# Of nextpnr's placers, this is the quickest to find that all cells have their places.
+_ROUTE_ONLY = "--no-pack", "--placer", "sa", "--no-tmdriv", "--freq", "100", "--sdf", DELAYS
 _UNFIT = re.compile(
     r"^ERROR: (Unable to (place|find legal)|Failed to (expand|route)|(Plac|Rout)ing design)", re.M
 )
@@ -115,7 +116,8 @@ class Flow:
                     raise
                 (folder / self.family.routed).unlink(missing_ok=True)
 
-        placer = [path.read_bytes() for path in sorted(_HERE.glob("placer/*.py"))]
+        sources = sorted([*_HERE.glob("placer/*.py"), *_HERE.glob("router/*.py")])
+        placer = [path.read_bytes() for path in sources]
         tools = version(self.family.router), (placer, _ROUTE_ONLY) if self.family is ECP5 else None
         return cached("routing", repr((tools, self.router(netlist.parent.name), self._pins)), fill)
 
@@ -130,15 +132,14 @@ class Flow:
             run_tool(*router, "--sdf", DELAYS, folder=folder, log=ROUTING_LOG)
 
     def _place_and_route(self, netlist: Path, folder: Path) -> None:
-        """With our own placer. Without room, the log is the packer's, which has the sizes."""
-        from spso.boards.placer import place  # Numba takes a second to load
+        """With our own placer and router. Without room, the log is the packer's, with the sizes."""
+        from spso.boards.layout import lay_out  # Numba takes a second to load
 
         cells = folder / "cells.json"
-        with task("Placing"):
+        with task("Packing"):
             self.pack_cells(netlist, cells)
-            fits = place(cells, self.seed)
-        if fits:
-            with task("Routing"):
+        if lay_out(cells, self.seed):
+            with task("Checking the routes"):
                 run_tool(*self.router(cells.name), *_ROUTE_ONLY, folder=folder, log=ROUTING_LOG)
         else:
             shutil.copy(folder / _CELLS_LOG, folder / ROUTING_LOG)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from spso.boards.families import ECP5
 from spso.boards.flow import DELAYS, ROUTING_LOG, Flow
 from spso.boards.timing import Step, longest_path, untimed_error
 from spso.hdl.primitives.size import Size
@@ -40,10 +41,12 @@ class Report:
 
     @property
     def fmax_mhz(self) -> float:
-        """By the slower of nextpnr's path, which has the clock's skew, and ours."""
-        return self.flow.family.safe_mhz(
-            max(self.routers_period_ns, self.longest_path[-1].arrival_ns)
-        )
+        """By the slower of nextpnr's path, which has the clock's skew, and ours.
+
+        On ECP5 nextpnr's clock has no skew, and its path counts each carry twice.
+        """
+        family, ours = self.flow.family, self.longest_path[-1].arrival_ns
+        return family.safe_mhz(ours if family is ECP5 else max(self.routers_period_ns, ours))
 
     @property
     def routers_period_ns(self) -> float:
@@ -61,7 +64,7 @@ class Report:
             allowances.append(inside._replace(cell=inside.cell.format(re.escape(cell))))
         with task("Timing every path"), uncollected():
             sdf = (self.flow.routed / DELAYS).read_text("utf-8")
-            return longest_path(sdf, allowances, family.untimed)
+            return longest_path(sdf, allowances, family.untimed, reloaded=family is ECP5)
 
     @property
     def holds(self) -> bool:

@@ -40,13 +40,20 @@ class Step(NamedTuple):
     arrival_ns: float
 
 
-def longest_path(sdf: str, allowances: Sequence[Allowance], untimed: str) -> list[Step]:
+def longest_path(
+    sdf: str, allowances: Sequence[Allowance], untimed: str, reloaded: bool = False
+) -> list[Step]:
     """From a clock edge to the end of a setup time.
 
     `untimed` is a pattern for the pins, as TYPE.PORT, that need no timing. Any other pin that the
     path of a signal would end or begin at, for want of a delay, raises `CheckError`.
+
+    In an ECP5 netlist that it has `reloaded`, nextpnr takes each LUT of a carry chain for a slice's
+    first, which is charged the whole slice's delay. The second ones get their own figure back.
     """
     graph = _Graph(sdf.replace("\\", ""))
+    for cell in graph.second_carries() if reloaded else ():
+        graph.delays[cell, "FCO"][cell, "FCI"] = 0
     graph.allow(allowances)
     arrivals, previous = graph.arrivals()
     kinds = {f"{graph.types[cell]}.{port}" for cell, port in graph.loose_ends(arrivals)}
@@ -95,6 +102,16 @@ class _Graph:
         for pin, own_clock, ns in setups:
             if own_clock == clock:
                 self._at_least(pin, _END, ns)
+
+    def second_carries(self) -> Iterator[str]:
+        """Every second LUT of each carry chain."""
+        following = {
+            feed: cell for (cell, port), (feed, _) in self.drivers.items() if port == "FCI"
+        }
+        for cell in following.keys() - following.values():
+            while second := following.get(cell):
+                yield second
+                cell = following.get(second)
 
     def allow(self, allowances: Sequence[Allowance]) -> None:
         for allowance in allowances:

@@ -1,38 +1,47 @@
-"""A timing-driven placer for ECP5, between nextpnr's packer and its router.
+"""A timing-driven placer for ECP5, between nextpnr's packer and our router.
 
 On a full chip nextpnr's own placers take ten times as long, and give a far slower clock.
 """
 
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from spso.boards.placer.annealing import anneal
 from spso.boards.placer.blocks import FREE, find_blocks
 from spso.boards.placer.carries import trim_carries
-from spso.boards.placer.fabric import Fabric, Kind
+from spso.boards.placer.fabric import Fabric, Kind, Reals, coordinates
 from spso.boards.placer.packed import Packed
 from spso.boards.placer.seating import seat
 from spso.boards.placer.spreading import spread
-from spso.boards.placer.wiring import Wiring
+from spso.boards.placer.wiring import PinColumns, Wiring
 
 
-def place(netlist: Path, seed: int) -> bool:
-    """Writes each cell's place into a packed netlist, unless there is no room for them all."""
-    packed = trim_carries(Packed.read(netlist))
+class Placement(NamedTuple):
+    packed: Packed
+    bels: dict[str, str]  # by cell, but for those that nextpnr has placed
+    wiring: Wiring
+    places: Reals
+
+
+def place(packed: Packed, columns: PinColumns, seed: int) -> Placement | None:
+    """None if there is no room for all the cells."""
+    packed = trim_carries(packed)
     fabric = Fabric.of(packed.device)
     names, blocks = find_blocks(packed)
     assert all(blocks.fixed[blocks.kind == Kind.OTHER] != FREE), "nextpnr fixes pins and clocks"
     needed = np.bincount(blocks.kind[blocks.fixed == FREE], minlength=len(Kind))
     if any(needed[kind] > len(fabric.slots(kind)) for kind in Kind):
-        return False
+        return None
 
-    wiring, rng = Wiring(packed, names, blocks), np.random.default_rng(seed)
+    wiring, rng = Wiring(packed, names, blocks, columns), np.random.default_rng(seed)
     places = spread(blocks, wiring, fabric, rng)
     seating = seat(blocks, fabric, places, wiring.urgency_by_cell())
     if seating is None:
-        return False
-    anneal(blocks, wiring, seating, rng)
+        return None
+    anneal(blocks, wiring, seating, fabric, rng)
     slots = zip(names, seating.slot.tolist(), strict=True)
-    packed.write(netlist, {name: fabric.bels[s] for name, s in slots if not packed.fixed_bel(name)})
-    return True
+    bels = {name: fabric.bels[slot] for name, slot in slots if not packed.fixed_bel(name)}
+    for name in (name for name in bels if packed.cells[name]["type"] == "TRELLIS_RAMW"):
+        bels[name] = bels[name].replace("FF0", "RAMW")  # it was given the slot of a flip-flop
+    return Placement(packed, bels, wiring, coordinates(seating.slot))

@@ -6,7 +6,17 @@ import numpy as np
 from numba import njit
 
 from spso.boards.placer.blocks import FREE, Blocks
-from spso.boards.placer.fabric import COLUMNS, PAIR, ROW, TILE, Integers, Kind, Reals, coordinates
+from spso.boards.placer.fabric import (
+    COLUMNS,
+    PAIR,
+    ROW,
+    TILE,
+    Fabric,
+    Integers,
+    Kind,
+    Reals,
+    coordinates,
+)
 from spso.boards.placer.seating import Seating, accepts
 from spso.boards.placer.wiring import Wiring, wire_delay
 
@@ -23,21 +33,29 @@ class _Pulls(NamedTuple):
 
     starts: Integers
     other: Integers
+    skew: Integers  # in columns
     per_tile: Reals
     per_ns: Reals
     delays: Reals  # by length
 
 
-def anneal(blocks: Blocks, wiring: Wiring, seating: Seating, rng: np.random.Generator) -> None:
+def anneal(
+    blocks: Blocks, wiring: Wiring, seating: Seating, fabric: Fabric, rng: np.random.Generator
+) -> None:
     outer = wiring.outer
     ends = np.r_[wiring.source[outer], wiring.sink[outer]]
     order = np.argsort(ends, kind="stable")
     wires, others = np.tile(outer, 2)[order], np.roll(ends, len(outer))[order]
+    signs = np.repeat([1, -1], len(outer))[order]
     starts = np.searchsorted(ends[order], np.arange(len(blocks.block) + 1)).astype(np.int32)
     delays = wire_delay(np.arange(2 * COLUMNS, dtype=np.float32))
     for temperature in _TEMPERATURES:
+        wiring.seat_pins(seating.slot, fabric)
         wiring.retime(coordinates(seating.slot))
-        pulls = _Pulls(starts, others, wiring.share[wires], _HASTE * wiring.urgency[wires], delays)
+        skews = (signs * wiring.skew[wires, 0]).astype(np.int32)
+        pulls = _Pulls(
+            starts, others, skews, wiring.share[wires], _HASTE * wiring.urgency[wires], delays
+        )
         _sweep(blocks, seating, pulls, temperature, rng)
 
 
@@ -112,7 +130,8 @@ def _cost(seating: Seating, pulls: _Pulls, cells: Integers, moved: int) -> float
         here = seating.slot[cells[i]]
         for wire in range(pulls.starts[cells[i]], pulls.starts[cells[i] + 1]):
             there = seating.slot[pulls.other[wire]]
-            length = abs(here // ROW - there // ROW) + abs(here % ROW // TILE - there % ROW // TILE)
+            columns = here % ROW // TILE - there % ROW // TILE + pulls.skew[wire]
+            length = abs(here // ROW - there // ROW) + abs(columns)
             cost += pulls.per_tile[wire] * np.float32(length)
             cost += pulls.per_ns[wire] * pulls.delays[length]
     return float(cost)

@@ -52,7 +52,7 @@ def find_blocks(packed: Packed) -> tuple[list[str], Blocks]:
     enables: dict[Hashable, int] = defaultdict(count(ANY + 1).__next__, {None: ANY})
     names, rows, starts = [], [], [0]
     for block, shape in enumerate(shape for shape in _shapes(packed) if paired.isdisjoint(shape)):
-        step = TILE if len(shape) > 1 else PAIR
+        step = TILE if len(shape) > 1 else SLICE if _takes_hard_output(packed, *shape) else PAIR
         shape |= {registers[lut]: offset + 1 for lut, offset in shape.items() if lut in registers}
         bel = packed.fixed_bel(next(iter(shape)))
         for name, offset in shape.items():
@@ -63,6 +63,12 @@ def find_blocks(packed: Packed) -> tuple[list[str], Blocks]:
         names += shape
         starts.append(len(names))
     return names, Blocks(np.array(starts, np.int32), *np.array(rows, np.int32).T.copy())
+
+
+def _takes_hard_output(packed: Packed, name: str) -> bool:
+    """Few wires reach a tile's flip-flops directly, so those that cannot wait have a slice each."""
+    source = packed.driver(name, "M")
+    return bool(source and packed.cells[source.cell]["type"] in ("DP16KD", "MULT18X18D"))
 
 
 def _shapes(packed: Packed) -> Iterator[dict[str, int]]:

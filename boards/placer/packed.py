@@ -55,20 +55,22 @@ class Packed:
                 chain.append(following[chain[-1]])
             yield chain
 
-    def write(self, path: Path, bels: Mapping[str, str]) -> None:
-        """For `nextpnr --no-pack`, with these cells constrained to their places.
+    def write(self, path: Path, bels: Mapping[str, str], routes: Mapping[Pin, str]) -> None:
+        """For `nextpnr --no-pack`, with these cells constrained to their places, and these routes.
 
         As constraints they are checked, and bound only after nextpnr has learnt which LUTs' inputs
         its router must not exchange. A finished placement that it loads gets neither.
         """
         for name, cell in self.cells.items():
-            if cell["type"] == "TRELLIS_RAMW":  # it was given the slot of a flip-flop
-                cell["attributes"]["BEL"] = bels[name].replace("FF0", "RAMW")
-            elif name in bels:
+            if name in bels:
                 cell["attributes"]["BEL"] = bels[name]
             # Loading would drop an empty port, and with it the constant that it is tied to.
             ports = cell["connections"]
             ports |= {port: ["x"] for port, nets in ports.items() if not nets}
+        by_net = {self.net(*driver): route for driver, route in routes.items()}
+        for net in self.module["netnames"].values():
+            if route := by_net.pop(net["bits"][0], None):
+                net["attributes"]["ROUTING"] = route
         kept = "arch", "synth"  # the other settings would override the router's command line
         settings = {
             key: text for key, text in self.module["settings"].items() if key.startswith(kept)

@@ -63,7 +63,7 @@ class _System:
         source, sink = wiring.source[wiring.outer], wiring.sink[wiring.outer]
         identity = sparse.csr_array(sparse.eye_array(bodies), dtype=np.float32)
         self._ends = identity[blocks.block[source]] - identity[blocks.block[sink]]
-        self._gaps = self._offsets[source] - self._offsets[sink]
+        self._gaps = self._offsets[source] - self._offsets[sink] + wiring.skew[wiring.outer]
 
         self._corners = coordinates(fabric.slots(Kind.LUT)[[0, -1]])
         self._low, self._high = (np.tile(corner, (bodies, 1)) for corner in self._corners)

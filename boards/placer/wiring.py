@@ -4,7 +4,7 @@ Delays are in nanoseconds at speed grade 6. They only steer the placer: nextpnr 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -12,23 +12,26 @@ import numpy as np
 from numba import njit
 
 from spso.boards.placer.blocks import Blocks
-from spso.boards.placer.fabric import Reals
+from spso.boards.placer.fabric import Fabric, Integers, Reals
 from spso.boards.placer.packed import Packed, Pin
 
 _CLOCK_TO_OUTPUT = {"TRELLIS_FF": 0.53, "DP16KD": 5.83}
 _SETUP = {"LSR": 0.42, "WRE": 0.39}
 _RAM_SETUP, _MULTIPLIER = 0.25, 3.93
 _LUT, _LUT_TO_CARRY, _CARRY_TO_SUM = 0.24, 0.45, 0.44
-_CARRY = 0.071  # a slice's, which nextpnr charges to each of its LUTs in a netlist that it reloads
+_CARRY = 0.036  # of a LUT, which is half a slice
 # A wire takes time to leave a cell and to enter one, or less if it stays within a block.
-_LEAVING = {"TRELLIS_FF": 0.12, "DP16KD": 0.15, "MULT18X18D": 0.2}
-_ENTERING, _ENTERING_BY_TYPE = 0.5, {"CCU2": 0.72, "DP16KD": 0.8, "MULT18X18D": 0.8}
+_LEAVING = {"TRELLIS_FF": 0.12, "DP16KD": 0.2, "MULT18X18D": 0.2}
+_ENTERING, _ENTERING_BY_TYPE = 0.5, {"CCU2": 0.72, "DP16KD": 0.8, "MULT18X18D": 0.62}
 _DIRECT = {"DI": 0.12} | dict.fromkeys(("FCI", "WD", "WAD0", "WAD1", "WAD2", "WAD3"), 0.0)
 
 _LONG = 0.98  # the wires at this quantile of the paths' delays have an urgency of 1
 _SOFTNESS = 0.4  # and a path that is this much longer has e times as much,
 _MOST_URGENT = 3  # up to e to this power
 _MEMORY = 0.9  # without it, paths would take turns at being the longest
+
+# By a cell's type and port, and by its site's name: the columns from there to the pin's switch.
+type PinColumns = Mapping[tuple[str, str], Mapping[str, int]]
 
 
 def wire_delay(tiles: Any) -> Any:
@@ -43,7 +46,9 @@ class Wiring:
     two blocks.
     """
 
-    def __init__(self, packed: Packed, names: Sequence[str], blocks: Blocks) -> None:
+    def __init__(
+        self, packed: Packed, names: Sequence[str], blocks: Blocks, columns: PinColumns
+    ) -> None:
         number = {name: index for index, name in enumerate(names)}
         wires = list(packed.connections())
         self.source, self.sink = np.array(
@@ -56,6 +61,17 @@ class Wiring:
         self.urgency = np.zeros(len(wires), np.float32)
         self._routed = np.array([sink.port not in _DIRECT for _, sink in wires])
         self._least = np.array([_least_delay(packed, *wire) for wire in wires])
+
+        # A RAM's or a multiplier's pins lie in several columns, and in others at each kind of site.
+        self.skew = np.zeros((len(wires), 2), np.float32)  # from the sink's cell to the source's
+        self._hard_pins = [
+            (wire, sign, number[pin.cell], by_site)
+            for wire, ends in enumerate(wires)
+            for pin, sign in zip(ends, (1, -1), strict=True)
+            if (by_site := columns.get((packed.cells[pin.cell]["type"], pin.port)))
+        ]
+        for wire, sign, _, by_site in self._hard_pins:
+            self.skew[wire, 0] += sign * sum(by_site.values()) / len(by_site)
 
         # Each cell has two nodes, its output and its carry; all paths end at one more.
         self._launch = np.full(2 * len(names) + 1, -np.inf, np.float32)
@@ -75,17 +91,30 @@ class Wiring:
         self._logic = np.array([arc[3] for arc in arcs], np.float32)
 
     def lengths(self, places: Reals) -> Reals:
-        return np.abs(places[self.source] - places[self.sink]).sum(axis=1)
+        return np.abs(places[self.source] - places[self.sink] + self.skew).sum(axis=1)
+
+    def seat_pins(self, slots: Integers, fabric: Fabric) -> None:
+        """Makes `skew` that of the sites which the cells now have."""
+        self.skew[:] = 0
+        for wire, sign, cell, by_site in self._hard_pins:
+            self.skew[wire, 0] += sign * by_site[fabric.bels[slots[cell]].rpartition("/")[2]]
 
     def urgency_by_cell(self) -> Reals:
         cells = len(self._launch) // 2
         ends = np.concatenate([self.source, self.sink])
         return np.bincount(ends, np.tile(self.urgency, 2), cells).astype(np.float32)
 
+    def delays(self, places: Reals) -> Reals:
+        """What the wires of a placement are likely to take."""
+        return (self._least + wire_delay(self.lengths(places)) * self._routed).astype(np.float32)
+
+    def paths(self, delays: Reals) -> Reals:
+        """The delay of the longest path through each wire."""
+        return _longest_paths(self._launch, self._arcs, self._logic, delays)
+
     def retime(self, places: Reals) -> None:
         """Shifts `urgency` toward the longest paths of this placement."""
-        delays = (self._least + wire_delay(self.lengths(places)) * self._routed).astype(np.float32)
-        paths = _longest_paths(self._launch, self._arcs, self._logic, delays)
+        paths = self.paths(self.delays(places))
         late = np.minimum((paths - np.quantile(paths, _LONG)) / _SOFTNESS, _MOST_URGENT)
         self.urgency += (1 - _MEMORY) * (np.exp(late) - self.urgency)
 
@@ -116,7 +145,7 @@ def _arcs(packed: Packed, pin: Pin, node: int) -> Iterator[tuple[int, float]]:
 
 @njit(cache=True)
 def _longest_paths(launch: Reals, arcs: Any, logic: Reals, wires: Reals) -> Reals:
-    """The delay of the longest path through each wire. `arcs` are in the order of the signals."""
+    """`arcs` are in the order of the signals."""
     before, after = launch.copy(), np.full_like(launch, -np.inf)
     after[-1] = 0
     for arc in range(len(arcs)):

@@ -1,4 +1,4 @@
-"""Our placer between nextpnr's packer and router, on a design with every kind of cell."""
+"""Our placer and router behind nextpnr's packer, on a design with every kind of cell."""
 
 import re
 import shutil
@@ -8,13 +8,16 @@ import numpy as np
 import pytest
 from amaranth import Cat, Mux, Signal
 
+from spso.boards import timing
 from spso.boards.catalog import board
-from spso.boards.flow import ROUTING_LOG, Flow
-from spso.boards.placer import place
+from spso.boards.flow import DELAYS, ROUTING_LOG, Flow
+from spso.boards.layout import lay_out
 from spso.boards.placer.blocks import FREE, Blocks
 from spso.boards.placer.fabric import PAIR, ROW, TILE, Fabric, Kind
 from spso.boards.placer.packed import Packed
 from spso.boards.placer.seating import seat
+from spso.boards.report import Report
+from spso.boards.timing import longest_path
 from spso.boards.tools import run_tool
 from spso.hdl.primitives.delay import delayed
 from spso.hdl.primitives.logic import registered
@@ -68,7 +71,7 @@ def settings(config):
 def test_a_placement_that_is_handed_over_configures_the_same_cells(flow, reference, tmp_path):
     placed, packed = (Packed.read(reference / name) for name in ("placed.json", "packed.json"))
     free = [name for name in packed.cells if not packed.fixed_bel(name)]
-    packed.write(tmp_path / "top.json", {name: placed.fixed_bel(name) for name in free})
+    packed.write(tmp_path / "top.json", {name: placed.fixed_bel(name) for name in free}, {})
     nextpnr(flow, "top.json", tmp_path, "--no-pack", "--no-route")
 
     ours = settings(tmp_path / "top.config")
@@ -78,18 +81,49 @@ def test_a_placement_that_is_handed_over_configures_the_same_cells(flow, referen
 
 def test_nextpnr_moves_nothing_and_its_wires_are_longer(flow, reference):
     ours, theirs = (path.read_text() for path in (flow.routed / ROUTING_LOG, reference / "log"))
-    assert "analytic placement for 0 cells" in ours
+    placed, cells = (
+        re.findall(r"Placed (\d+) cells based|\s(\d+)/ *\d+ ", ours)[-1][0],
+        Report(flow).size,
+    )
+    assert int(placed) > cells.luts + cells.ffs
     short, long = (int(re.findall(r"wirelen = (\d+)", log)[-1]) for log in (ours, theirs))
     assert short < long
 
 
-def test_the_seed_decides_the_placement(reference, tmp_path):
+def test_the_seed_decides_the_layout(reference, tmp_path):
     def placed(seed):
         shutil.copy(reference / "packed.json", tmp_path)
-        assert place(tmp_path / "packed.json", seed)
+        assert lay_out(tmp_path / "packed.json", seed)
         return (tmp_path / "packed.json").read_bytes()
 
     assert placed(1) == placed(1) != placed(2)
+
+
+def test_nextpnr_keeps_our_routes_and_they_are_faster_than_its_own(flow, reference, tmp_path):
+    ours = Report(flow)
+    [(ripped, *_)] = re.findall(r"\| +(\d+) +\d+ \|.*\| +0\|", ours.log)
+    assert int(re.findall(r"Routing (\d+) arcs", ours.log)[0]) < ours.size.luts and int(ripped) < 9
+    shutil.copy(reference / "top.json", tmp_path)
+    nextpnr(flow, "top.json", tmp_path, "--sdf", "own.sdf")
+    delays = (tmp_path / "own.sdf").read_text()
+    theirs = longest_path(delays, [], ".*")
+    assert ours.longest_path[-1].arrival_ns < theirs[-1].arrival_ns
+
+
+def test_the_carries_that_we_halve_are_those_that_nextpnr_halves_itself(flow, reference, tmp_path):
+    def free_carries(folder):
+        delays = (folder / DELAYS).read_text().replace("\\", "")
+        graph = timing._Graph(delays)
+        arcs = {cell: graph.delays[cell, "FCO"].get((cell, "FCI")) for cell in graph.types}
+        seconds = {cell for cell in graph.second_carries() if arcs[cell] is not None}
+        return seconds, {cell for cell, ns in arcs.items() if ns == 0}
+
+    shutil.copy(reference / "top.json", tmp_path)
+    nextpnr(flow, "top.json", tmp_path, "--no-route", "--sdf", DELAYS)
+    seconds, free = free_carries(tmp_path)
+    assert len(free) > 50 and seconds == free
+    seconds, free = free_carries(flow.routed)
+    assert len(seconds) > 50 and not free
 
 
 def test_synthesis_drops_constant_registers_and_keeps_copies(reference):
@@ -113,7 +147,7 @@ def test_the_fabric_has_the_capacity_of_the_chip(device, name):
 
 def test_the_router_exchanges_only_the_inputs_that_a_lut_allows(flow, reference, tmp_path):
     shutil.copy(reference / "packed.json", tmp_path)
-    assert place(tmp_path / "packed.json", 1)
+    assert lay_out(tmp_path / "packed.json", 1)
     nextpnr(flow, "packed.json", tmp_path, "--no-pack", "--write", "routed.json")
     routed = Packed.read(tmp_path / "routed.json")
     modes = {

@@ -1,0 +1,83 @@
+"""The nets that our router takes, as the wires at their pins."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from spso.boards.placer.fabric import Fabric, Integers, Kind
+from spso.boards.placer.packed import Packed, Pin
+from spso.boards.placer.wiring import PinColumns
+from spso.boards.router.chipdb import ChipDb
+from spso.boards.router.graph import Exchange, Graph
+
+_HARD = {"DP16KD": (Kind.RAM, "EBR"), "MULT18X18D": (Kind.MULTIPLIER, "MULT18")}
+_MOST_OWN_PIPS = 3
+_EXCHANGES = {"LOGIC": Exchange.ANY, "CCU2": Exchange.IN_PAIRS}
+
+
+class Nets(NamedTuple):
+    """Net `n` has the pins from `starts[n]` up to `starts[n + 1]`."""
+
+    starts: Integers
+    sources: Integers  # by net
+    pins: Integers
+    exchanges: Integers  # by pin
+    connections: Integers  # by pin: its place among those of the netlist
+
+
+def nets_of(packed: Packed, bels: Mapping[str, str], chip: ChipDb) -> tuple[list[Pin], Nets]:
+    """With the driver of each. They are in the order of their tiles, which suits a CPU's cache."""
+
+    def wire(pin: Pin) -> int | None:
+        name = pin.cell in bels and _wire_name(
+            packed.cells[pin.cell]["type"], bels[pin.cell], pin.port
+        )
+        return chip.pin_wire(bels[pin.cell], name) if name else None
+
+    sinks: dict[Pin, list[tuple[int, int, int]]] = defaultdict(list)
+    for index, (source, sink) in enumerate(packed.connections()):
+        if (pin := wire(sink)) is not None:
+            cell = packed.cells[sink.cell]
+            mode = cell["parameters"].get("MODE", "LOGIC") if cell["type"] == "TRELLIS_COMB" else ""
+            sinks[source].append((pin, _EXCHANGES.get(mode, Exchange.NONE), index))
+    sources = sorted((found, source) for source in sinks if (found := wire(source)) is not None)
+    drivers = [source for _, source in sources]
+    starts = np.cumsum([0, *(len(sinks[each]) for each in drivers)], dtype=np.int32)
+    columns = np.array([sink for each in drivers for sink in sinks[each]], np.int32).T.copy()
+    return drivers, Nets(starts, np.array([found for found, _ in sources], np.int32), *columns)
+
+
+def pin_columns(chip: ChipDb, graph: Graph, fabric: Fabric) -> PinColumns:
+    """Found by following each pin's own wires to the switch that many can reach."""
+    found: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
+    for cell, (kind, suffix) in _HARD.items():
+        sites = {
+            bel.rpartition("/")[2]: bel for bel in map(fabric.bels.get, fabric.slots(kind)) if bel
+        }
+        for site, bel in sites.items():
+            for name, wire in chip.pin_wires(bel).items():
+                while 0 < graph.starts[2 * wire + 2] - graph.starts[2 * wire] <= _MOST_OWN_PIPS:
+                    wire = graph.edges[graph.starts[2 * wire]]["wire"]
+                port = name.removeprefix("J").removesuffix(f"_{suffix}")
+                found[cell, port][site] = int(graph.x[wire]) - chip.tile_of(bel) % chip.width
+    return found
+
+
+def _wire_name(kind: str, bel: str, port: str) -> str | None:
+    """None for what is left to nextpnr: pads, clocks, and pins that have a wire to themselves."""
+    if kind in _HARD:
+        return f"J{port}_{_HARD[kind][1]}"
+    if not (site := re.search(r"SLICE([A-D])\.\D+([01]?)$", bel)):
+        return None
+    slice_number = "ABCD".index(site[1])
+    if kind == "TRELLIS_RAMW":  # it takes the inputs of its slice's two LUTs
+        is_input = re.fullmatch("[A-D][01]", port)
+        return f"{port[0]}{2 * slice_number + int(port[1])}_SLICE" if is_input else None
+    if port in ("CE", "LSR", "WRE"):
+        return f"{port}{slice_number}_SLICE"
+    if port in ("A", "B", "C", "D", "F", "M", "DI", "Q"):
+        return f"{port}{2 * slice_number + int(site[2])}_SLICE"
+    return None
