@@ -43,10 +43,12 @@ def _order(s: Stages) -> None:
     s.large, s.small = Cat(first.fraction, ~s.both_tiny), Cat(second.fraction, ~s.one_tiny)
     s.exponent = first.field | s.both_tiny
     if s.depth >= DEEP:  # a second subtractor, so as not to wait for the comparison
-        s.gap = Mux(s.swap, _limited(s.b_over), _limited(s.a_over))
+        s.gap = Mux(s.swap, s.b_over, s.a_over)
+        s.cut()
+        s.gap = _limited(s.gap)
     else:
         s.gap = _limited((s.exponent - (second.field | s.one_tiny))[:8])
-    s.cut()
+        s.cut()
     s.nan = s.nan | (s.special & s.large[:23].any())
 
 

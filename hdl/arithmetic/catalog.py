@@ -23,8 +23,8 @@ Choices = frozenset[int] | None  # the patterns that an operand can take, if the
 Figure = int | tuple[int, int, int, int]
 _GENERAL: dict[Op, tuple[Circuit, *tuple[Figure, ...]]] = {
     # circuit, LUTs, flip-flops, multipliers, block RAMs
-    Op.ADD: (adder.add, (515, 515, 530, 515), (132, 174, 284, 512)),
-    Op.SUBTRACT: (adder.subtract, (515, 515, 530, 515), (132, 174, 284, 512)),
+    Op.ADD: (adder.add, (515, 515, 530, 515), (132, 174, 287, 515)),
+    Op.SUBTRACT: (adder.subtract, (515, 515, 530, 515), (132, 174, 287, 515)),
     Op.DIVIDE: (divider.divide, (1243, 824, 822, 804), (901, 902, 1067, 1236), 4, 2),
     Op.SQRT: (divider.sqrt, (606, 401, 402, 395), (486, 444, 481, 556), 4, 2),
     Op.EXP: (exponential.exp, (770, 545, 534, 522), (398, 368, 504, 627), 3, 3),

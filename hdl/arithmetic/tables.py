@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from spso.hdl.arithmetic.operator import Later, Stages
 from spso.hdl.arithmetic.product import product
 from spso.hdl.arithmetic.wide import times
+from spso.spec.machine import Depth
 from spso.spec.quadratics import (
     BEND_BITS,
     DROP_BITS,
@@ -36,7 +37,7 @@ def look_up(s: Stages, row: Value, *columns: tuple[NDArray[Any], int]) -> list[L
 
 
 def interpolate(outer: Stages, table: Quadratics, argument: Value) -> Value:
-    """The table's value at `Cat(offset, row)`. It takes four cuts, and ends on a carry chain."""
+    """The table's value at `Cat(offset, row)`. It ends on a carry chain."""
     s = outer.scope(row=argument[OFFSET_BITS:])
     s.t = Cat(argument[: OFFSET_BITS - 1], ~argument[OFFSET_BITS - 1]).as_signed()
     coarse = s.t.shift_right(SQUARE_CUTS[0])
@@ -45,6 +46,7 @@ def interpolate(outer: Stages, table: Quadratics, argument: Value) -> Value:
     columns = (table.level, LEVEL_BITS), (table.drop, DROP_BITS), (table.bend >> 1, BEND_BITS - 1)
     s.level, s.drop, s.bend = look_up(s, s.row, *columns)
     s.cut()
+    s.cut(Depth.DEEP)  # no one register can be near both a row of RAMs and one of multipliers
     s.linear = times(s, s.drop.as_signed(), s.t)
     s.curve = times(s, Cat(1, s.bend), s.square[SQUARE_CUTS[1] : -1])
     s.cut()
