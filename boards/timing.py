@@ -111,7 +111,7 @@ class _Graph:
         for cell in following.keys() - following.values():
             while second := following.get(cell):
                 yield second
-                cell = following.get(second)
+                cell = following.get(second, "")
 
     def allow(self, allowances: Sequence[Allowance]) -> None:
         for allowance in allowances:

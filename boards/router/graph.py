@@ -35,7 +35,7 @@ class Graph(NamedTuple):
     """The edges from wire `w` are those from `starts[2 * w]`, and those to an inlet `w` follow."""
 
     starts: Integers
-    edges: NDArray[Any]
+    edges: Any  # of `_EDGE` records
     pips: Integers  # by edge
     # By wire. Wires of one name are of one kind, and those that few tiles have are of kind 0.
     x: NDArray[np.int16]

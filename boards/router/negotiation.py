@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
 from spso.boards.placer.fabric import Integers, Reals
 from spso.boards.router.graph import Graph
@@ -32,7 +31,7 @@ class Trees(NamedTuple):
     """Net `n` has the branches from `starts[n]` up to `starts[n + 1]`, its source first."""
 
     starts: Integers
-    branches: NDArray[Any]
+    branches: Any  # of `BRANCH` records
     ends: Integers  # by pin: its place in its tree, or NONE
     ns: Reals  # by pin
 

@@ -46,7 +46,7 @@ BRANCH = np.dtype(
 class Space(NamedTuple):
     """The state of every wire, and room to work in."""
 
-    wires: NDArray[Any]
+    wires: Any  # of `WIRE` records
     keys: NDArray[np.float32]  # a binary heap, with its `entries`
     entries: NDArray[np.int32]
     searches: NDArray[np.int32]  # one number: how many there have been
@@ -178,13 +178,13 @@ def _loads(tree: Any, wire: Any) -> int:
 
 
 @njit(cache=True, forceinline=True, fastmath=True)
-def _price(edge: Any, loads: int, wire: Any, haste: float, toll: float) -> float:
+def _price(edge: Any, loads: int, wire: Any, haste: float, toll: float) -> Any:
     worth = (WIRE_PS + wire.history) * (1 + toll * wire.users)
     return np.float32(haste * (edge.ps + edge.per_load * loads) + (1 - haste) * worth)
 
 
 @njit(cache=True, forceinline=True, fastmath=True)
-def _estimate(estimates: Any, wire: Any, x: int, y: int, haste: float) -> float:
+def _estimate(estimates: Any, wire: Any, x: int, y: int, haste: float) -> Any:
     dx, dy = wire.x - x, wire.y - y
     column, row = min(max(dx, -REACH), REACH), min(max(dy, -REACH), REACH)
     beyond = abs(dx - column) + abs(dy - row)
