@@ -112,7 +112,7 @@ class ChipDb:
         indices = pips - self.first_pip[tiles]
         kinds = self.type_of[tiles].astype(np.int64) << 32 | indices
         _, firsts, alike = np.unique(kinds, return_index=True, return_inverse=True)
-        names = [self._pip_name(tiles[first], indices[first]) for first in firsts]
+        names = [self._pip_name(int(tiles[first]), int(indices[first])) for first in firsts]
         prefixes = list(map(self._tile_name, range(len(self.type_of))))
         return [prefixes[t] + names[n] for t, n in zip(tiles.tolist(), alike.tolist(), strict=True)]
 

@@ -117,7 +117,7 @@ def _sorted(sources: Any, sinks: Any, edges: Any, for_clocks: Any) -> tuple[Any,
             starts[lists[pip] + 1] += 1
     starts = starts.cumsum().astype(np.int32)
     ends, pips = starts.copy(), np.empty(starts[-1], np.int32)
-    ordered = np.empty(starts[-1], edges.dtype)
+    ordered: Any = np.empty(starts[-1], edges.dtype)
     for pip, own in enumerate(lists):
         if own >= 0:
             pips[ends[own]], ordered[ends[own]] = pip, edges[pip]

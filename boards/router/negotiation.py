@@ -98,7 +98,7 @@ def _reroute(
         size = _prune(graph, wires, before, ends[first:end], again[first:end], tree)
         for pin in first + np.argsort(-haste[first:end]):
             if ends[pin] == NONE:
-                wire, exchange = nets.pins[pin], nets.exchanges[pin]
+                wire, exchange = int(nets.pins[pin]), int(nets.exchanges[pin])
                 if wires[wire].branch == NONE:
                     grown = connect(graph, space, tree, size, wire, exchange, haste[pin], toll)
                     size = max(size, grown)

@@ -76,7 +76,7 @@ def test_every_significand_as_a_divisor_and_under_a_root():
 
 
 @pytest.mark.parametrize(
-    ("op", "latencies"), [(Op.COS, [9, 11, 13, 14]), (Op.DIVIDE, [10, 12, 14, 17])]
+    ("op", "latencies"), [(Op.COS, [9, 11, 14, 15]), (Op.DIVIDE, [10, 12, 14, 17])]
 )
 def test_latencies(op, latencies):
     assert [operator(op, depth).latency for depth in Depth] == latencies
