@@ -171,14 +171,15 @@ def noise() -> None:
     assert len(set(map(str, due))) == len(due)
     board = Impatient(Top(design.machine, design.settings()))
     with board, connect(design, board) as core:
-        line = damaging(core._transport, np.random.default_rng(0), chance=0.6)
+        line = damaging(core._transport, np.random.default_rng(0), chance=0.7, most=30)
         endless = (data[place % len(data)] for place in count())
         sent = list[None]()
         each = (sent.append(None) or d for d in takewhile(lambda _: line.faults < FAULTS, endless))
         found = [outcome(result) for result in core.run_many(each, check=False)]
     wrong = sum(result != due[place % len(due)] for place, result in enumerate(found))
     click.echo(
-        f"{line.faults:,} faults, {len(sent):,} instances: {len(found):,} results, {wrong} wrong"
+        f"{line.faults:,} faults in {line.hits:,} exchanges, {len(sent):,} instances: "
+        f"{len(found):,} results, {wrong} wrong"
     )
 
 

@@ -65,7 +65,7 @@ def closed_loop(controller, steps):
 
 def balance(steps, port="golden", **options):
     with spso.Design(problem, warm=True, shift=1, **options).connect(port) as core:
-        return closed_loop(lambda state: core.run(data={"start": state}).x[0], steps)
+        return closed_loop(lambda state: core.run(data={"start": state}, check=False).x[0], steps)
 
 
 def plot(flight, path):

@@ -21,6 +21,7 @@ from spso.support.progress import task
 Stream = Callable[[Iterable[Settings]], Generator[Best]]
 
 _GATHERING_SECONDS = 0.02
+_MOST_BAD_IN_A_ROW = 64
 
 
 def run_many(design: Configuration, options: ManyOptions, stream: Stream) -> Iterator[Result]:
@@ -37,20 +38,21 @@ def run_many(design: Configuration, options: ManyOptions, stream: Stream) -> Ite
 class _Results:
     def __init__(self, design: Configuration, shared: Run, items: Iterable[Any]) -> None:
         self._design, self._shared, self._items = design, shared, items
+        self._remaining: Iterator[Run | Result] | None = self._each_prepared()
         self._waiting = deque[Run | Result]()  # A result here is that of a bad instance.
         self._failure: Exception | None = None  # of the caller's iterable
 
     def of(self, stream: Stream) -> Iterator[Result]:
-        total = length_hint(self._items) or None
-        with (
-            task("Solving instances", total) as advance,
-            closing(stream(self._settings())) as bests,
-        ):
-            for ended in self._gathered(bests):
-                for result in checked_results(ended):
-                    advance()
-                    yield result
-        yield from (each for each in self._waiting if isinstance(each, Result))
+        with task("Solving instances", length_hint(self._items) or None) as advance:
+            while self._remaining:
+                with closing(stream(self._settings(self._remaining))) as bests:
+                    for ended in self._gathered(bests):
+                        for result in checked_results(ended):
+                            advance()
+                            yield result
+                advance(len(self._waiting))
+                yield from (each for each in self._waiting if isinstance(each, Result))
+                self._waiting.clear()
         if self._failure:
             raise self._failure
 
@@ -73,12 +75,22 @@ class _Results:
             raise
         yield ended
 
-    def _settings(self) -> Iterator[Settings]:
+    def _settings(self, remaining: Iterator[Run | Result]) -> Iterator[Settings]:
+        """Many bad instances in a row end this stream, or they would wait for a good one."""
+        bad = 0
+        for prepared in remaining:
+            self._waiting.append(prepared)
+            if isinstance(prepared, Run):
+                bad = 0
+                yield prepared.settings
+            elif (bad := bad + 1) == _MOST_BAD_IN_A_ROW:
+                return
+        self._remaining = None
+
+    def _each_prepared(self) -> Iterator[Run | Result]:
         try:
             for number, item in enumerate(self._items):
-                self._waiting.append(prepared := self._prepared(number, item))
-                if isinstance(prepared, Run):
-                    yield prepared.settings
+                yield self._prepared(number, item)
         except Exception as error:  # The instances before it still get their results.
             self._failure = error
 

@@ -1,6 +1,6 @@
 """`run_many` on the golden model and over the link. tests/sim/test_streams.py has the ports."""
 
-from itertools import count, islice
+from itertools import chain, count, islice, repeat
 
 import numpy as np
 import pytest
@@ -101,6 +101,16 @@ def test_an_endless_iterable_is_read_only_a_little_ahead(core, due, monkeypatch)
     assert next(numbers) < 150
     results.close()
     assert outcome(core.run(data=FITS[2])) == due[2]
+
+
+@pytest.mark.parametrize("warm", [False, True])
+def test_bad_instances_do_not_wait_for_a_good_one(core, warm):
+    due = outcomes(DESIGN.run_many(FITS[:4], warm=warm))
+    list(core.run_many(FITS[:1]))  # which leaves no swarm
+    items = chain(FITS[:2], [{"z": 1}] * 100, FITS[2:4], repeat({"z": 1}))
+    results = list(islice(core.run_many(items, warm=warm), 110))
+    assert outcomes(results[:2] + results[102:104]) == due
+    assert "instance 109: " in results[-1].message
 
 
 def test_an_iterable_that_fails_keeps_the_results_before_it(core, due):

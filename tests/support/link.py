@@ -116,14 +116,18 @@ def damaging(transport, rng, chance=0.4, most=12):
     After four failures in a row it relents, so that the link never gives up.
     """
     line = Line(transport)
-    line.faults, exchange, attempt = 0, {}, transport._attempt
+    line.faults, line.hits, exchange, attempt = 0, 0, {}, transport._attempt
 
     def damage(way, data):
         if data and exchange.get("way") == way:
-            for _ in range(1 + int(rng.integers(most))):
+            first = int(rng.integers(len(data)))  # It decides how much is carried out.
+            sound, data = data[:first], data[first:]
+            for number in range(1 + int(rng.integers(most))):
                 if data:
-                    data = FAULTS[rng.integers(3)](data, int(rng.integers(len(data))), rng)
+                    at = int(rng.integers(len(data))) if number else 0
+                    data = FAULTS[rng.integers(3)](data, at, rng)
                     line.faults += 1
+            data, line.hits = sound + data, line.hits + 1
             exchange["way"] = None
         return data
 
