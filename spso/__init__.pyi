@@ -6,6 +6,7 @@ from .optimizer import Optimizer as Optimizer
 from .optimizer import minimize as minimize
 from .plots import plot as plot
 from .problem import Problem as Problem
+from .reports import Alternatives as Alternatives
 from .reports import Build as Build
 from .reports import Check as Check
 from .reports import Info as Info

@@ -14,7 +14,7 @@ from spso.connection import Connection
 from spso.golden.search import Model
 from spso.options import Data, ManyOptions, RunOptions, SettingOptions, SimulationOptions
 from spso.program.c_code import refuse_without_host
-from spso.reports import Build, Check, Info, Simulation
+from spso.reports import Alternatives, Build, Check, Info, Simulation
 from spso.running import Result
 from spso.spec.machine import Machine
 from spso.spec.methods import Method
@@ -50,6 +50,12 @@ class Design(Configuration):
     def info(self) -> Info:
         """Cycles and estimated size, without synthesis."""
         return Info.of(self.choice, self.clock)
+
+    def alternatives(self) -> Alternatives:
+        """The smallest and the fastest design, and how much more work would cost no time."""
+        from spso.alternatives import alternatives
+
+        return alternatives(self)
 
     @takes(RunOptions, "a run")
     def run(self, options: RunOptions) -> Result:

@@ -1,7 +1,7 @@
 """Chooses the machine for a search: its parts, evaluator, depth, folding and loops."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from math import ceil, inf
@@ -18,6 +18,7 @@ from spso.spec import limits
 from spso.spec.machine import Depth, EvaluatorName, Machine, Search
 from spso.spec.settings import Settings
 from spso.support.errors import CheckError, Error
+from spso.support.garbage import uncollected
 
 _SHELL = Size(luts=520, ffs=400, brams=1)  # the registers and the link
 _PACKING = {Depth.MEDIUM: 1.045, Depth.DEEP: 0.95}  # by the board's depth: Gowin; ECP5, trimmed
@@ -26,8 +27,8 @@ _MOST_FLIP_FLOPS = 0.85  # of a chip's: neighbours must share their resets and e
 _ERROR = 1.15  # an estimate may be this much too high
 # How much slower than the fastest a machine may be, if it is smaller: by default, and when the
 # fastest is asked for.
-_MOST_SLOWDOWN, _NEGLIGIBLE_SLOWDOWN = 1.25, 1.005
-_UNDERESTIMATE = 1.03  # A budget of LUTs leaves room for an estimate this much too low.
+_MOST_SLOWDOWN, NEGLIGIBLE_SLOWDOWN = 1.25, 1.005
+UNDERESTIMATE = 1.03  # A budget of LUTs leaves room for an estimate this much too low.
 _CHECK_EFFORT = 20_000  # cycles times parts
 _RESOURCES = {"luts": "LUTs", "ffs": "flip-flops", "dsps": "multipliers", "brams": "block RAMs"}
 
@@ -39,6 +40,12 @@ class Choice:
     machine: Machine
     defaults: Settings
     board: Board
+    chosen_by: Planner | None = field(default=None, compare=False, repr=False)  # not a build's
+
+    @property
+    def planner(self) -> Planner:
+        assert self.chosen_by
+        return self.chosen_by
 
     @cached_property
     def plan(self) -> Plan:
@@ -76,6 +83,11 @@ class Choice:
         return max(self.loads.values())
 
     @property
+    def load_of_engines(self) -> float:
+        """Without what a board needs only once."""
+        return max(_loads(self.size + _SHELL * -1, self.board).values())
+
+    @property
     def excess(self) -> str | None:
         """A resource that it overdraws by more than the estimate's error can explain."""
         name = max(self.loads, key=self.loads.__getitem__)
@@ -108,6 +120,7 @@ def _loads(size: Size, board: Board) -> dict[str, float]:
     }
 
 
+@uncollected()
 def choose(
     search: Search,
     defaults: Settings,
@@ -129,9 +142,9 @@ def choose(
     With `instances=None`, it has as many of those as solve a stream soonest.
     """
     depth = board.depth if clock_mhz is None else _depth_for(clock_mhz, board)
-    budget = luts / _UNDERESTIMATE if luts else inf
+    budget = luts / UNDERESTIMATE if luts else inf
     evaluators = _evaluators(search, evaluator)
-    planner = _Planner(
+    planner = Planner(
         search, defaults, board, depth, evaluators, budget, warm, has_tol, instances or 1
     )
     counts = [1] if fastest else range(parts, 0, -1) if shrinks else [parts]
@@ -147,12 +160,12 @@ def choose(
     if choice.size.luts > budget:
         raise Error(
             f"no design fits in {luts:,} LUTs: the smallest may take "
-            f"{ceil(choice.size.luts * _UNDERESTIMATE):,}"
+            f"{ceil(choice.size.luts * UNDERESTIMATE):,}"
         )
     return choice
 
 
-def _busiest(planner: _Planner, fitting: Callable[[int], Choice | None]) -> Choice | None:
+def _busiest(planner: Planner, fitting: Callable[[int], Choice | None]) -> Choice | None:
     """Of the best machine for each number of instances, the first with the most iterations a clock.
 
     Each that is planned is then repeated as often as it fits, which skips many numbers. Very small
@@ -161,7 +174,7 @@ def _busiest(planner: _Planner, fitting: Callable[[int], Choice | None]) -> Choi
     best, count = None, 1
     while count <= limits.INSTANCES and (choice := fitting(count)):
         choice = planner.repeated(choice)
-        if best is None or choice.throughput > _NEGLIGIBLE_SLOWDOWN * best.throughput:
+        if best is None or choice.throughput > NEGLIGIBLE_SLOWDOWN * best.throughput:
             best = choice
         elif _MOST_SLOWDOWN * choice.throughput < best.throughput:
             break
@@ -170,7 +183,7 @@ def _busiest(planner: _Planner, fitting: Callable[[int], Choice | None]) -> Choi
 
 
 @dataclass(frozen=True)
-class _Planner:
+class Planner:
     """Plans candidates in the order of their best possible speed, until none is left to win."""
 
     search: Search
@@ -186,19 +199,26 @@ class _Planner:
     def fastest(self, most_parts: int) -> Choice | None:
         """With any number of parts, and of copies of the objective's loops."""
         counts = range(1, min(most_parts, self.search.swarms * self.search.particles) + 1)
-        machines = (machine for count in counts for machine in self._machines(count))
-        machines = (machine for machine in machines if machine.built_parts == machine.parts)
+        return self._best(chain.from_iterable(map(self._all_with, counts)), NEGLIGIBLE_SLOWDOWN)
+
+    def can_reach(self, cycles: float, parts: int) -> bool:
+        """Whether one with so many parts, among which `fastest` chooses, fits and is so fast."""
+        possible = (each for each in self._all_with(parts) if each.cycles <= cycles)
+        choices = (self._fitted(machine) for _, machine in _in_order(possible))
+        return any(choice and choice.period <= cycles for choice in choices)
+
+    def _all_with(self, parts: int) -> Iterator[Candidate]:
+        machines = (machine for machine in self._machines(parts) if machine.built_parts == parts)
         bases = (each for machine in machines for each in (machine, *machine.with_larger_groups()))
-        sources = map(self._candidates, bases)
-        found = ((*each.plain(), *each.tuned(replicating=True)) for each in sources)
-        return self._best(chain.from_iterable(found), _NEGLIGIBLE_SLOWDOWN)
+        for source in map(self._candidates, bases):
+            yield from chain(source.plain(), source.tuned(replicating=True))
 
     def with_parts(self, parts: int) -> Choice | None:
         """A plain machine, which trades some speed for size, unless a tuned one is as fast.
 
         Each part has one copy of the objective.
         """
-        slowdown = _MOST_SLOWDOWN if self.luts == inf else _NEGLIGIBLE_SLOWDOWN
+        slowdown = _MOST_SLOWDOWN if self.luts == inf else NEGLIGIBLE_SLOWDOWN
         sources = [self._candidates(machine) for machine in self._machines(parts)]
         plain = self._best((each for source in sources for each in source.plain()), slowdown)
         tuned = (each for source in sources for each in source.tuned(replicating=False))
@@ -217,12 +237,20 @@ class _Planner:
         nearest = min(choices, key=lambda choice: max(choice.load, choice.size.luts / self.luts))
         return self._preferred(fitting, _MOST_SLOWDOWN) or nearest
 
+    def most_folded(self) -> Choice | None:
+        """The smallest of one part that fits with its trace. A budget of its size finds it."""
+        plain = (
+            each for base in self._machines(parts=1) for each in self._candidates(base).plain()
+        )
+        choices = (self._fitted(machine) for _, machine in plain if machine.beat >= max(FOLDS))
+        return min(filter(None, choices), key=lambda choice: choice.size.luts, default=None)
+
     def _best(
         self, candidates: Iterable[Candidate], slowdown: float, ceiling: float = inf
     ) -> Choice | None:
         """Of those that fit and take at most `ceiling` cycles."""
         fitting: list[Choice] = []
-        for cycles, machine in sorted(dict.fromkeys(candidates), key=attrgetter("cycles")):
+        for cycles, machine in _in_order(candidates):
             if cycles > ceiling:
                 break
             if (choice := self._fitted(machine)) and choice.period <= ceiling:
@@ -274,11 +302,15 @@ class _Planner:
         return Candidates(base, self.defaults.rows(graph) if graph else {}, room)
 
     def _choice(self, machine: Machine) -> Choice:
-        return Choice(machine, self.defaults, self.board)
+        return Choice(machine, self.defaults, self.board, self)
 
     def _lacking(self, size: Size) -> set[str]:
         overdrawn = {name for name, load in _loads(size, self.board).items() if load > 1}
         return overdrawn | ({"luts"} if size.luts > self.luts else set())
+
+
+def _in_order(candidates: Iterable[Candidate]) -> list[Candidate]:
+    return sorted(dict.fromkeys(candidates), key=attrgetter("cycles"))
 
 
 def _depth_for(clock_mhz: float, board: Board) -> Depth:

@@ -38,6 +38,25 @@ class Info:
         return cls(**speed, **size, fits=choice.load <= 1)
 
 
+@dataclass(frozen=True)
+class Alternative:
+    """The same search on other hardware: that of `design.replace(**changes)`."""
+
+    changes: dict[str, Any]
+    info: Info
+
+
+@dataclass(frozen=True)
+class Alternatives:
+    """What else fits the board."""
+
+    smallest: Alternative | None  # None if nothing fits
+    fastest: Alternative | None
+    # With parts="auto", so many swarms, or else so many instances, take at most 5% more time.
+    swarms: int
+    instances: int
+
+
 def _speed(choice: Choice, clock_mhz: float, cycles_per_iteration: int) -> dict[str, Any]:
     machine = choice.machine
     iterations_per_second = machine.instances * clock_mhz * 1e6 / cycles_per_iteration

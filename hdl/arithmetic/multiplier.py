@@ -84,6 +84,11 @@ class Multiplier:
             return {name: luts for name, luts in cheapest[:1] if luts <= _CHEAP_LUTS}
         return dict(cheapest[: self.dsps_saved])
 
+    def outline(self, depth: Depth) -> tuple[int, ...]:
+        """All that its cuts depend on. Planning weighs many multipliers of few outlines."""
+        is_long = self.factor.digits > factor_bits(depth)
+        return self.square, is_long, len(self.terms or ()), (self.left + self.right).bit_length()
+
     def size(self, depth: Depth) -> Size:
         """Fitted to `benchmarks/operators.py`."""
         pieces = 3 if self.square else 4 if self.factor.digits > factor_bits(depth) else 2

@@ -13,9 +13,9 @@ Reading `s.name` gives the value as it stands in the current stage, behind as ma
 there were cuts since it was set. A Python variable is good only until the next cut.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 from amaranth import EnableInserter, Instance, Module, Signal, Value
@@ -155,6 +155,7 @@ class Operator(wiring.Component):
         pipeline = _Pipeline(Module(), self.depth)
         s = Stages(pipeline).scope(**dict(zip(OPERANDS, self.operands, strict=False)))
         result = self.circuit(s)
+        assert pipeline.stage == self.latency, "its outline leaves out something that cuts"
         s.m.d.comb += self.result.eq(result)
         s.m.submodules += [block() for block in pipeline.blocks]
         return s.m
@@ -164,9 +165,21 @@ def _operand_widths(op: Op) -> Iterator[tuple[str, int]]:
     return zip(OPERANDS, (kind.value for kind in op.operands), strict=False)
 
 
-@lru_cache(maxsize=4096)
+_cuts: dict[Hashable, int] = {}
+
+
 def count_cuts(op: Op, depth: Depth, circuit: Circuit) -> int:
-    """The latency of a circuit, found by writing it into a module that is thrown away."""
+    """The latency of a circuit. Those of one `outline`, if they have one, are counted once."""
+    circuit = circuit.circuit if isinstance(circuit, Swapped) else circuit
+    outline = getattr(circuit, "outline", None)
+    key = op, depth, outline(depth) if outline else circuit
+    if key not in _cuts:
+        _cuts[key] = _dry_run(op, depth, circuit)
+    return _cuts[key]
+
+
+def _dry_run(op: Op, depth: Depth, circuit: Circuit) -> int:
+    """Writes it into a module that is thrown away."""
     pipeline = _Pipeline(Module(), depth)
     vars(pipeline.m)["_MustUse__silence"] = True
     circuit(Stages(pipeline).scope(**{name: Signal(width) for name, width in _operand_widths(op)}))

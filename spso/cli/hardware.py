@@ -1,5 +1,6 @@
 """`spso info`, `spso export` and `spso build`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,9 @@ _RESOURCES = {"luts": "LUT", "ffs": "flip-flop", "dsps": "multiplier", "brams": 
 @click.command()
 @design_options
 @click.option("--xilinx", is_flag=True, help="Also synthesise the core for a Xilinx 7-series part.")
-@reporting(*_FIGURES, "fits")
+@reporting(*_FIGURES, "fits", "alternatives")
 def info(output: Output, xilinx: bool, **flags: Any) -> None:
-    """Show a design's cycles and estimated size, without synthesis."""
+    """Show a design's cycles and estimated size, and its alternatives, without synthesis."""
     design = _described(output, flags)
     figures = design.info()
     _show_figures(output, design, figures)
@@ -41,6 +42,8 @@ def info(output: Output, xilinx: bool, **flags: Any) -> None:
         is_tight = max(_shares(design, figures).values()) <= 1
         verdict = "tight; if a build fails," if is_tight else "too large;"
         output.line("fit", f"{verdict} use fewer {fewer}, or a larger board")
+    if not isinstance(figures, spso.Build):
+        _show_alternatives(output, design, figures)
 
 
 @click.command()
@@ -111,6 +114,29 @@ def _show_figures(output: Output, design: spso.Design, figures: spso.Info) -> No
         f"{counted(cycles, 'cycle')}, {_duration(cycles / figures.clock_mhz)}{_waiting(design)}: "
         f"{figures.evaluations_per_second:,.0f} evaluations/s",
     )
+
+
+def _show_alternatives(output: Output, design: spso.Design, figures: spso.Info) -> None:
+    found = design.alternatives()
+    output.facts["alternatives"] = asdict(found)
+    rows = {"smallest": found.smallest, "chosen": None, "fastest": found.fastest}
+    for label, other in rows.items():
+        if other or label == "chosen":
+            info, changes = (other.info, other.changes) if other else (figures, {})
+            flags = " ".join(f"--{name} {value}" for name, value in changes.items())
+            time = _duration(info.cycles_per_iteration / info.clock_mhz)
+            how = f"with {flags}" if flags else "with these flags"
+            output.line(label, f"{info.luts:>6,} LUTs, {time:>8} an iteration, {how}")
+    spare = {
+        "swarm": (found.swarms, design.swarms),
+        "instance": (found.instances, figures.instances),
+    }
+    offers = [
+        f"{counted(most - now, f'more {noun}')}, with --{noun}s {most} --parts auto"
+        for noun, (most, now) in spare.items()
+        if most > now
+    ]
+    output.line("no slower", ", or\n".join(offers) or "no more swarms or instances")
 
 
 def _shares(design: spso.Design, figures: spso.Info) -> dict[str, float]:

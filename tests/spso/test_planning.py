@@ -74,6 +74,24 @@ def test_a_budget_of_luts_gives_the_fastest_design_within_it():
         fit(parts="auto", luts=2000).info()
 
 
+def test_the_alternatives_are_what_their_changes_give():
+    design = fit(rows=40, particles=12, board="ulx3s-25f")
+    chosen, found = design.info(), design.alternatives()
+    for other in found.smallest, found.fastest:
+        assert other.info.fits and design.replace(**other.changes).info() == other.info
+    assert found.smallest.info.luts < chosen.luts < found.fastest.info.luts
+    assert found.fastest.info.cycles_per_iteration < chosen.cycles_per_iteration
+    for name in "swarms", "instances":
+        more = design.replace(parts="auto", **{name: getattr(found, name)}).info()
+        assert more.fits and more.cycles_per_iteration <= 1.05 * chosen.cycles_per_iteration
+        assert more.evaluations_per_second > 1.9 * chosen.evaluations_per_second
+
+
+def test_a_search_that_no_machine_holds_has_no_alternative():
+    found = builtin_design("sphere", 100, particles=1024, board="ulx3s-12f").alternatives()
+    assert (found.smallest, found.fastest, found.swarms) == (None, None, 1)
+
+
 def test_multipliers_trade_dsp_blocks_for_luts_where_those_run_out():
     design = builtin_design("ackley", 10, parts="auto")
     assert design.machine.dsps_saved and design.info().fits
