@@ -53,10 +53,12 @@ def _most_swarms(choice: Choice, fastest: Choice) -> int:
     room = min(int(1 / choice.load_of_engines), most // search.swarms, limits.PARTS // parts)
     counts = range(room if search.graph else 1, 1, -1)
     copies = next((n for n in counts if is_as_fast(n * search.swarms, n * parts)), 1)
-    sizes = dict.fromkeys([fastest.machine.built_parts, copies * parts])
-    return _largest(
-        lambda n: any(is_as_fast(n, size) for size in sizes), copies * search.swarms, most
+    found = copies * _largest(
+        lambda each: is_as_fast(copies * each, copies * parts), search.swarms, most // copies
     )
+    if (copies, parts) == (1, fastest.machine.built_parts):
+        return found
+    return _largest(lambda swarms: is_as_fast(swarms, fastest.machine.built_parts), found, most)
 
 
 def _most_instances(choice: Choice) -> int:

@@ -79,6 +79,7 @@ class Output:
             copies = f"{machine.loop_copies} copies" if machine.loop_copies > 1 else "1 copy"
             traits.append(f"{copies} of the loops at {counted(machine.loop_fold, 'clock')} a step")
         traits += [f"{machine.rounds_per_batch} swarms in a batch"] * (machine.rounds_per_batch > 1)
+        traits += ["short of block RAM"] * machine.saves_brams
         traits += ["no trace"] * (not machine.traceable)
         traits += ["no warm starts"] * (machine.search.has_data and not machine.warm)
         self.line(

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
+import scipy  # whose `stats` loads only if methods are compared, since that takes a second
 
 from spso.studies.cell import Runs
 from spso.studies.tables import Table
@@ -56,14 +56,16 @@ class Study:
         two-sided p-value of Wilcoxon's rank-sum test.
         """
         ours, theirs = self.runs[problem, first].rank, self.runs[problem, second].rank
-        wins, chance = np.array(stats.mannwhitneyu(theirs, ours), float)
+        wins, chance = np.array(scipy.stats.mannwhitneyu(theirs, ours), float)
         all_tied = np.ptp(np.concatenate([ours, theirs])) == 0
         return float(wins) / ours.size / theirs.size, 1.0 if all_tied else float(chance)
 
     def leader(self, problem: str) -> str:
         """The method whose trials have the best mean rank among all on this problem."""
         methods = self.methods_on(problem)
-        ranks = stats.rankdata([self.runs[problem, method].rank for method in methods])
+        if len(methods) == 1:
+            return methods[0]
+        ranks = scipy.stats.rankdata([self.runs[problem, method].rank for method in methods])
         return methods[int(ranks.reshape(len(methods), -1).mean(axis=1).argmin())]
 
     @np.errstate(invalid="ignore")

@@ -75,7 +75,7 @@ def test_a_budget_of_luts_gives_the_fastest_design_within_it():
 
 
 def test_the_alternatives_are_what_their_changes_give():
-    design = fit(rows=40, particles=12, board="ulx3s-25f")
+    design = fit(rows=40, particles=12, board="ulx3s-45f")
     chosen, found = design.info(), design.alternatives()
     for other in found.smallest, found.fastest:
         assert other.info.fits and design.replace(**other.changes).info() == other.info

@@ -63,7 +63,8 @@ def loop(
         if tape.loop and found.count > tape.loop.trips:
             tape.loop.give_up()  # only one of two nested loops can stay, so let it be the longer
         site = here(), body.__code__
-        if not tape.loop and site not in tape.unrolled and found.count <= limits.ROWS:
+        # Data at the limit is traced with one row more too, to see what follows its length.
+        if not tape.loop and site not in tape.unrolled and found.count <= limits.ROWS + 1:
             try:
                 if _Tracing(tape, found, 0, body, reaches).run():
                     return

@@ -104,6 +104,8 @@ def test_info_says_what_was_chosen():
     one, auto = (facts("info", *wide, "--parts", parts) for parts in (1, "auto"))
     assert auto["parts"] > 1 and auto["cycles_per_iteration"] < one["cycles_per_iteration"]
     assert auto["luts"] > one["luts"] > 0
+    fastest = one["alternatives"]["fastest"]
+    assert fastest["changes"] == {"parts": "auto"} and fastest["info"].items() <= auto.items()
 
 
 def test_export_powers_up_with_the_given_data(monkeypatch):

@@ -79,6 +79,18 @@ def test_more_rows_cost_no_more_nodes(fun):
     assert census(fun, 2, data=long) == census(fun, 2, data=short)
 
 
+def test_a_loop_over_the_most_rows_still_follows_them(monkeypatch):
+    def lagged(x, t):
+        level = 0.0
+        for each in t:
+            level = x[0] * level + each
+        return level
+
+    monkeypatch.setattr(limits, "ROWS", 300)
+    problem = Problem(lagged, [(0, 1)], data={"t": np.ones(300)}, capacity=300)
+    assert problem.evaluate([[1]], {"t": np.ones(7)}) == 7
+
+
 def test_the_largest_table_and_point_are_accepted():
     data = {"t": np.ones(limits.ROWS)}
     problem = Problem(lambda x, t: np.sum(t * (x @ x)), [(0, 1)] * limits.VARIABLES, data=data)
