@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 import scipy  # whose `stats` loads only if methods are compared, since that takes a second
+from numpy.typing import NDArray
 
 from spso.studies.cell import Runs
 from spso.studies.tables import Table
