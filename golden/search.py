@@ -86,7 +86,7 @@ class Trials:
     def _replayable_state(self) -> State:
         swarms, settings = self.swarms, self.settings
         owners = self, swarms, swarms.generators, self.convergence, self.allowance
-        form = replace(self.search, graph=None), settings.tol
+        form = type(swarms), replace(self.search, graph=None), settings.tol
         can_end = settings.target is not None or settings.tol is not None
         return State([*filter(None, owners)], form, runs=0 if can_end else settings.iterations - 1)
 

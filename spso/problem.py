@@ -138,9 +138,7 @@ class Problem:
     def box_fault(self) -> str | None:
         """Why float32 would spoil any search of the box, if it would."""
         arrays = run_arrays(self.tables, {})
-        comparison = self._comparison(
-            self.box, [self._reference(arrays)], [self._chip_data(arrays)]
-        )
+        comparison = self._comparison(self, [self._reference(arrays)], [self._chip_data(arrays)])
         return comparison.fault_over(self._trial_points)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -251,7 +249,7 @@ class Problem:
         for batch in (b for group in groups.values() for b in batched(group, size, strict=False)):
             points = np.array([xs[n] for n in batch], float)
             own, data = [references[n] for n in batch], [runs[n].data for n in batch]
-            verdicts = self._comparison(runs[0].box, own, data).at(points, runs[0].any_scale)
+            verdicts = self._comparison(runs[0], own, data).at(points, runs[0].any_scale)
             for n, x, (fault, outputs) in zip(batch, points, verdicts, strict=True):
                 if not fault and self._real:
                     traced = sampling.Sample(x, outputs)
@@ -264,12 +262,15 @@ class Problem:
         return Reference(self.program, matrices(self.tables, arrays))
 
     def _comparison(
-        self, box: Doubles, references: Sequence[Reference], data: Sequence[Mapping[str, Floats]]
+        self,
+        bounded: Problem | Inputs,
+        references: Sequence[Reference],
+        data: Sequence[Mapping[str, Floats]],
     ) -> Comparison:
         assert self.graph is not None
         sign, spare = -1 if self.maximize else 1, (1 - SHARE_OF_TOL) * self.constraint_tol
-        single = Evaluator(self.graph, stacked(data))
-        return Comparison(references, single, box, sign, self.integrality, spare)
+        single, inner = Evaluator(self.graph, stacked(data)), (bounded.lower, bounded.upper)
+        return Comparison(references, single, bounded.box, inner, sign, self.integrality, spare)
 
     def _target(self, target: Any) -> float:
         """Rounded so that a value that reaches it also reaches the given one."""

@@ -1,5 +1,6 @@
 """Replays methods that assign new arrays to the attributes of some objects."""
 
+import weakref
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -40,7 +41,8 @@ class State:
     """
 
     def __init__(self, owners: Sequence[object], form: Hashable, runs: int) -> None:
-        self._owners, self._runs = [vars(owner) for owner in owners], runs
+        # One of them holds this, and a cycle would keep their arrays alive.
+        self._references, self._runs = [weakref.ref(owner) for owner in owners], runs
         self._shared = shared_by((form, *((k, a.shape, a.dtype) for k, a in self._now().items())))
         self._arrays: dict[Hashable, Array] = {}
         self._plays: dict[Hashable, tuple[Callable[[], None], list[Array]]] = {}
@@ -61,13 +63,18 @@ class State:
             place[...] = argument
         play()
 
+    @property
+    def _owners(self) -> list[dict[str, Any]]:
+        return [vars(reference()) for reference in self._references]
+
     def _now(self, kind: type = np.ndarray) -> dict[tuple[int, str], Any]:
         owners = enumerate(self._owners)
         return {(n, k): v for n, owner in owners for k, v in owner.items() if type(v) is kind}
 
     def _assign(self, values: Named) -> None:
+        owners = self._owners
         for (number, name), value in values.items():
-            self._owners[number][name] = value
+            owners[number][name] = value
 
     def _bind(self, key: Hashable, method: Callable[..., object], given: Sequence[Array]) -> None:
         if not self._arrays:

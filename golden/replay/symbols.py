@@ -3,6 +3,7 @@
 Whatever a tape could not repeat, such as an `if` on a value, raises `UnrecordableError`.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partialmethod
@@ -43,11 +44,13 @@ class Recorder:
         self.sizes: list[int] = []  # of each slot, in bytes
         self.constants: dict[int, Array] = {}  # by slot
         self._known: dict[object, Symbol] = {}
+        self._unused = np.empty(8, np.uint8)  # the memory of all layouts
 
     def empty(self, shape: Sequence[int], dtype: DTypeLike) -> Symbol:
-        layout = np.empty(shape, dtype)
-        self.sizes.append(layout.nbytes)
-        return Symbol(self, len(self.sizes) - 1, layout)
+        self.sizes.append(size := math.prod(shape) * np.dtype(dtype).itemsize)
+        if size > len(self._unused):
+            self._unused = np.empty(size, np.uint8)
+        return Symbol(self, len(self.sizes) - 1, np.ndarray(shape, dtype, self._unused))
 
     def symbol(self, value: Any, dtype: np.dtype | None = None) -> Symbol:
         """Anything else is a constant."""

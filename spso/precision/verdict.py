@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spso.bounds import nearest_whole, rounded_inward
+from spso.bounds import nearest_whole
 from spso.golden.evaluate import Evaluator
 from spso.golden.swarm import Flags
 from spso.precision.cause import cause
@@ -28,6 +28,7 @@ from spso.precision.descent import (
 )
 from spso.program.reference import Reference, by_point
 from spso.program.steps import Doubles
+from spso.spec.binary32 import Floats
 
 RELATIVE = 1e-3  # of a value, or of a variable's size: a difference that is not worth a failure
 OF_SPREAD = 1e-5  # the same, of what the value varies by over the box
@@ -64,16 +65,20 @@ class Comparison:
         references: Sequence[Reference],
         single: Evaluator,
         box: Doubles,
+        inner: tuple[Floats, Floats],
         sign: int,
         whole: Sequence[bool],
         spare: float,
     ) -> None:
-        """`sign` turns a value into the user's sense. A point may miss a constraint by `spare`."""
+        """`inner` is the box in float32, and `sign` turns a value into the user's sense.
+
+        A point may miss a constraint by `spare`.
+        """
         self.references, self.sign, self.spare = references, sign, spare
         self._reference = Reference.joined(references) if references[1:] else references[0]
         self._single, self.nearest = single, partial(nearest_whole, whole=whole)
         self.lower, self.upper = box.T
-        self.width, self._inner = self.upper - self.lower, rounded_inward(box)
+        self.width, self._inner = self.upper - self.lower, inner
         self.axes = axes_to_move(self.width > 0)
         self.samples = self.lower + self.width * _shares(len(box))
 
