@@ -17,7 +17,7 @@ from tests.support.cases import example
 
 ITERATIONS, STEPS, SETTLING, SEEDS = 10, 200, 20, 5
 REST, MOST_SOLVES = 500, 60
-CONTROL_STEPS, CONTROL_ITERATIONS = 100, 60
+CONTROL_STEPS, CONTROL_ITERATIONS, CONTROL_SEEDS = 100, 60, 10
 TIMES = np.linspace(0, 4, 24)
 
 
@@ -100,7 +100,7 @@ def control() -> None:
 
     reference = cart["closed_loop"](slsqp, CONTROL_STEPS).cost
     click.echo(f"SLSQP: cost {reference:.3f}")
-    for seed in range(SEEDS):
+    for seed in range(CONTROL_SEEDS):
         flight = cart["balance"](CONTROL_STEPS, seed=seed, iterations=CONTROL_ITERATIONS)
         tilts = abs(flight.states[:, 2])
         click.echo(

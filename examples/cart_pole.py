@@ -54,17 +54,19 @@ class Flight(NamedTuple):
     cost: float
 
 
-def closed_loop(controller, steps):
-    """`controller` gives the force for a state."""
+def closed_loop(force_for, steps):
     states, forces = [TILTED], []
     for _ in range(steps):
-        forces.append(float(controller(states[-1])))
+        forces.append(float(force_for(states[-1])))
         states.append(advanced(states[-1], forces[-1]))
     return Flight(np.array(states[1:]), np.array(forces), plan_cost(forces, TILTED))
 
 
-def balance(steps, port="golden", **options):
-    with spso.Design(problem, warm=True, shift=1, **options).connect(port) as core:
+controller = spso.Design(problem, iterations=60, warm=True, shift=1)
+
+
+def balance(steps, port="golden", **changes):
+    with controller.replace(**changes).connect(port) as core:
         return closed_loop(lambda state: core.run(data={"start": state}, check=False).x[0], steps)
 
 
@@ -85,8 +87,11 @@ def plot(flight, path):
 
 if __name__ == "__main__":
     if sys.argv[-1].endswith(".png"):
-        flight = balance(steps=100, iterations=60)
+        flight = balance(steps=100)
         print(f"the tilt ends at {flight.states[-1, 2]:.3f}; the flight costs {flight.cost:.2f}")
+        info = controller.info()
+        milliseconds = controller.cycles() / info.clock_mhz / 1000
+        print(f"a step takes {milliseconds:.1f} ms at {info.clock_mhz} MHz, in {info.luts:,} LUTs")
         plot(flight, sys.argv[-1])
     else:
         result = spso.Design(problem).run(iterations=600)

@@ -55,6 +55,14 @@ def test_a_model_in_the_loop_reaches_its_optimum(name):
 
 
 @pytest.mark.slow
+def test_the_pole_stays_upright_in_closed_loop_and_is_plotted(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["cart_pole.py", str(tmp_path / "flight.png")])
+    tilts = abs(run("cart_pole")["flight"].states[:, 2])
+    assert tilts.max() < 0.3 and tilts[-20:].max() < 0.01
+    assert (tmp_path / "flight.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.slow
 def test_a_log_may_be_shorter_than_the_one_that_the_core_was_made_for():
     design = spso.Design(example("battery")["problem"], particles=4, iterations=2)
     shorter = jobs.battery(rows=900, seed=1)
