@@ -43,11 +43,14 @@ def run_many(
         output.machine(design)
     output.line("on", "the golden model" if on == "golden" else on, on=on)
 
-    names = deque[str]()
+    names, told = deque[str](), set[str]()
 
     def each_data() -> Iterator[Any]:
         for name, data in _instances(files, design.problem, each, reading):
             names.append(name)
+            if not isinstance(data, Error) and (taken := _taken(design.problem, data)) not in told:
+                output.line("data", f"{name}: {taken}")
+                told.add(taken)
             yield data
 
     listed: list[dict[str, Any]] = []
@@ -79,6 +82,11 @@ def _instances(
             if len(files) == 1:  # There is nothing else to keep.
                 raise
             yield str(file), error
+
+
+def _taken(problem: Problem, data: Arrays) -> str:
+    """What an instance lacks keeps the problem's values, which must not pass unseen."""
+    return ", ".join(each.name + " unchanged" * (each.name not in data) for each in problem.tables)
 
 
 def _summary(result: Result) -> str:

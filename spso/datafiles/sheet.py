@@ -93,6 +93,8 @@ class Sheet:
                 sheets[name] = copy.copy(self)
                 sheets[name].rows = []
             sheets[name].rows.append(row)
+        if not sheets:
+            raise Error("there are no rows below its header")
         return sheets
 
     def _find_header(self, lines: list[str], candidates: list[int]) -> int:

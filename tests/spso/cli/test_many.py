@@ -16,7 +16,8 @@ TABLE = "Cell,t,y\na,0,1\n=b,0,2\na,1,3\n=b,1,1\nc,0,oops\n=b,2,0\nd,0,0\nd,1,1\
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name, text in {"fit.py": FIT, "long.csv": TABLE, "a.csv": "t,y\n0,1\n1,3\n"}.items():
+    tables = {"long.csv": TABLE, "a.csv": "t,y\n0,1\n1,3\n", "bare.csv": "cell,t,y\n"}
+    for name, text in {"fit.py": FIT, **tables}.items():
         (tmp_path / name).write_text(text)
     return tmp_path
 
@@ -52,6 +53,12 @@ def test_the_files_of_a_pattern_are_instances(folder):
     assert [row["name"] for row in rows(folder)] == ["a.csv", "b.csv"]
 
 
+def test_an_instance_that_lacks_some_data_is_named_once(folder):
+    (folder / "b.csv").write_text("t\n" + "1\n" * len(spso.load("fit.py").problem.data["y"]))
+    shown = invoke("run", "fit.py", *QUICK, "--data", "a.csv", "b.csv", "b.csv").output
+    assert shown.count("b.csv: t, y unchanged") == 1
+
+
 def test_ctrl_c_keeps_those_that_are_done(folder, monkeypatch):
     results = iter([Run.result, Run.result])
 
@@ -69,6 +76,7 @@ def test_ctrl_c_keeps_those_that_are_done(folder, monkeypatch):
     ("words", "complaint"),
     [
         (["run", "--each", "cell"], "give their files"),
+        (["run", "--data", "bare.csv", "--each", "cell"], "no rows below its header"),
         (["run", "--data", "."], "is a folder; give its files"),
         (["run", "--data", "a.csv", "a.csv", "--data", "a.csv", "--warm"], "after one --data"),
         (["run", "--data", "long.csv", "--each", "id"], "no column is named 'id'"),
