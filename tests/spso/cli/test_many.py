@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import spso
-from spso.running import Run
 from tests.support.commands import FIT, facts, invoke
 
 QUICK = "--particles", 8, "--iterations", 20
@@ -60,14 +59,14 @@ def test_an_instance_that_lacks_some_data_is_named_once(folder):
 
 
 def test_ctrl_c_keeps_those_that_are_done(folder, monkeypatch):
-    results = iter([Run.result, Run.result])
+    results = iter([spso.Result.of] * 2)
 
-    def result(run, best):
+    def result(best):
         if sound := next(results, None):
-            return sound(run, best)
+            return sound(best)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Run, "result", result)
+    monkeypatch.setattr(spso.Result, "of", result)
     invoke("run", "fit.py", *QUICK, *["--data", "a.csv"] * 4, "--out", "results.csv", status=130)
     assert len(rows(folder)) == 2
 
