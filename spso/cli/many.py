@@ -63,7 +63,7 @@ def run_many(
             if output.as_json:
                 listed.append(row)
             if not (out and result.success):
-                output.line("instance", f"{row['name']}: {_summary(result)}")
+                output.line("instance", _summary(row["name"], result))
     if failed := table.rows - table.solved:
         raise CheckError(f"no usable result for {failed:,} of {counted(table.rows, 'instance')}")
 
@@ -89,11 +89,11 @@ def _taken(problem: Problem, data: Arrays) -> str:
     return ", ".join(each.name + " unchanged" * (each.name not in data) for each in problem.tables)
 
 
-def _summary(result: Result) -> str:
+def _summary(name: str, result: Result) -> str:
     if not result.success:
-        return f"failed: {result.message}"
+        return f"{name}: failed: {result.message.removeprefix(f'{name}: ')}"
     x = np.array2string(result.x, 10**6, separator=", ", formatter={"float_kind": str})
-    return f"{np.float32(result.fun)!s} at {x}, {result.message}"
+    return f"{name}: {np.float32(result.fun)!s} at {x}, {result.message}"
 
 
 class _Table:
