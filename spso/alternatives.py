@@ -29,7 +29,7 @@ def alternatives(design: Configuration) -> Alternatives:
     fastest = choice
     if design.parts != "auto":
         fastest = Configuration(**given | {"parts": "auto", "instances": instances}).choice
-    smallest = choice.planner.most_folded()
+    smallest = replace(choice.planner, instances=instances).most_folded()
     if smallest is None or (fits and choice.size.luts <= smallest.size.luts):
         smallest = choice
     has_room = fits and design.search.has_data
