@@ -10,7 +10,7 @@ Python.
 import ctypes
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import count, islice, takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,6 +33,8 @@ from spso.hdl.core import Core
 from spso.hdl.export.verilog import to_verilog
 from spso.hdl.link.link import Link
 from spso.hdl.top import Top
+from spso.many import run_many
+from spso.options import ManyOptions
 from spso.sim.bench import bits_of
 from spso.sim.port import SimulatedBoard
 from spso.sim.verilator import library
@@ -148,11 +150,14 @@ class Meter:
 def wire(number: int = 2000) -> None:
     design = chip()
     meter = Meter(RegisterMap(design.machine, hosted=True))
-    instances = [design.settings(data=data) for data in sources(number)]
-    assert len(list(Host(meter, design.machine).stream(instances, warm=False))) == number
+    stream = partial(Host(meter, design.machine).stream, warm=False)
+    options, began = ManyOptions(each_data=sources(number), check=False), time.process_time()
+    assert len(list(run_many(design, options, stream))) == number
+    spent = time.process_time() - began
     click.echo(
         f"{meter.bytes / number:.1f} bytes a solve: {number * BAUD / 10 / meter.bytes:,.0f} solves "
-        f"a second at 3 Mbaud, and {number / meter.trips:.0f} instances a round trip"
+        f"a second at 3 Mbaud, and {number / meter.trips:.0f} instances a round trip; "
+        f"Python keeps up with {number / spent:,.0f} without the check"
     )
 
 
@@ -185,6 +190,7 @@ def noise() -> None:
 
 def host(number: int = 1000) -> None:
     design, data = chip(), sources(number)
+    list(design.run_many(data))  # This loads the compiled model.
 
     def rate(results: Callable[[], Iterator[spso.Result]]) -> str:
         began = time.process_time()
