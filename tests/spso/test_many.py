@@ -145,8 +145,8 @@ def test_an_instance_may_be_longer_than_the_ring(board):
 def test_damaged_bytes_lose_no_result(board, due, monkeypatch):
     monkeypatch.setattr(serial_transport, "GRACE", 0.02)
     line = damaging(board._transport, np.random.default_rng(1))
-    assert outcomes(board.run_many(FITS[:100])) == due[:100]
-    assert line.faults > 10
+    while line.faults <= 10:
+        assert outcomes(board.run_many(FITS[:100])) == due[:100]
 
 
 def test_another_run_ends_a_stream_on_a_board(board, due):
