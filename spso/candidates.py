@@ -15,7 +15,7 @@ from spso.spec.graph import Apply, Graph, Lookup, length
 from spso.spec.integers import ceiling
 from spso.spec.machine import Machine
 
-FOLDS = (1, 2, 3, 4, 8, 16)
+FOLDS = (1, 2, 3, 4, 7, 8, 16)
 _COMPACT_FOLDS = (1, 2, 16)  # That evaluator is so slow that it usually hides the slowest move.
 _LOOP_FOLDS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32)  # One of them will suit a carried path.
 _FEED_RATIOS = (1, 2, 4, 8, 16)  # How much more a part may be folded than the loops that it feeds.

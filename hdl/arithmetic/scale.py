@@ -66,7 +66,8 @@ class Scale:
         s.tiny = a.tiny
         # The room of an exponent beyond these low bits cannot run out.
         low = max(right.bit_length(), 1)
-        room = _small(a.exponent[:low] + s.lift - 1, (1 << low) - 2 + powers[-1] + right)
+        exponent = a.field[:low] | ~a.field[:low].any()  # sooner than `a.exponent`
+        room = _small(exponent + s.lift - 1, (1 << low) - 2 + powers[-1] + right)
         room = room | Mux(a.field[low:].any(), (1 << self.reach.bit_length()) - 1, 0)
         cuts = deep_cuts(self.reach)
         if not right:  # nothing is rounded, so the last stage has time to spare

@@ -3,16 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import reduce
-from itertools import pairwise
+from itertools import batched, pairwise
 from operator import or_
 
 from amaranth import Cat, Const, EnableInserter, Module, Mux, Signal, Value
 
+from spso.hdl.dataflow.chain import ChainLink
 from spso.hdl.dataflow.flow import Steady, Use
 from spso.hdl.dataflow.lookup import TableReader
 from spso.hdl.dataflow.phases import Phases
 from spso.hdl.dataflow.plan import CircuitPlan, MuxInput, Tap
-from spso.hdl.dataflow.units import Unit
+from spso.hdl.dataflow.units import LONGEST_CHAIN, SHORTEST_CHAIN, Unit
 from spso.hdl.primitives.delay import delayed
 
 
@@ -89,7 +90,28 @@ class Circuit:
             return inputs[0][0]
         if len(inputs) == 2:
             return Mux(self._select_line(inputs[0][1]), inputs[0][0], inputs[1][0])
-        return reduce(or_, (Mux(self._select_line(entries), value, 0) for value, entries in inputs))
+        # Synthesis does better than a chain with constants, and with the few bits of a factor.
+        whole = [each for each in inputs if self._plan.varies_whole(each[1][0].tap)]
+        chained = whole if len(whole) >= SHORTEST_CHAIN and len(inputs[0][0]) > 1 else []
+        others = (each for each in inputs if not any(each is other for other in chained))
+        masked = (Mux(self._select_line(entries), value, 0) for value, entries in others)
+        chains = map(self._chain, batched(chained, LONGEST_CHAIN, strict=False))
+        return reduce(or_, [*chains, *masked])
+
+    def _chain(self, inputs: Sequence[tuple[Value, list[MuxInput]]]) -> Value:
+        """Up to the pair that is selected, it carries the bit that chooses within a pair, or 0."""
+        m, width = self._m, len(inputs[0][0])
+        second = self._select_line([entry for _, entries in inputs[1::2] for entry in entries])
+        carried = second.replicate(width)
+        for pair in batched(inputs, 2, strict=False):
+            selected = self._select_line([entry for _, entries in pair for entry in entries])
+            if len(pair) == 1:
+                return Mux(selected, pair[0][0], carried)
+            m.submodules += (link := ChainLink(width))
+            m.d.comb += [link.selected.eq(selected), link.carried.eq(carried)]
+            m.d.comb += [link.first.eq(pair[0][0]), link.second.eq(pair[1][0])]
+            carried = link.result
+        return carried
 
     def _select_line(self, entries: Sequence[MuxInput]) -> Value:
         phases = [entry.phase for entry in entries if not entry.pick.when]
@@ -97,7 +119,7 @@ class Circuit:
         for entry in (entry for entry in entries if entry.pick.when):
             truths = [self._read(entry.step, use) for use in entry.pick.when]
             terms.append(Cat(self.phases.on([entry.phase]), *truths).all())
-        return reduce(or_, terms)
+        return reduce(or_, terms, Const(0))
 
     def _read(self, index: int, use: Use) -> Value:
         return _signed(self._wires[self._plan.tap(index, use)], use)

@@ -17,7 +17,7 @@ from spso.spec.machine import Depth
 from spso.spec.operations import Op
 
 _SHARED = Op.ADD, Op.SUBTRACT, Op.MULTIPLY
-_LONG_INTERVAL = 16
+_LONG_INTERVAL = 7  # from which a shared operator's multiplexer makes the selections before it
 
 
 class Datapath(wiring.Component):
@@ -74,7 +74,7 @@ def _planned(
     flow = Flow(depth, interval)
     uses: dict[int, Use] = {}
     requests: dict[str, int] = {}
-    fused = _fusible(graph) if depth == Depth.SHALLOW and interval >= _LONG_INTERVAL else set()
+    fused = _fusible(graph) if interval >= _LONG_INTERVAL else set()
 
     def port(index: int) -> Selection:
         if index not in fused:

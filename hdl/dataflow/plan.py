@@ -61,6 +61,10 @@ class CircuitPlan:
         """Where a step finds an operand. Two taps are equal if they are the same wires."""
         return self._taps[user, use]
 
+    def varies_whole(self, tap: Tap) -> bool:
+        """Whether none of a value's bits are constant."""
+        return self.timetable.widths[tap.step] == 32
+
     def phase(self, cycle: int) -> int:
         return cycle % self.flow.interval
 

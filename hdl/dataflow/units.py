@@ -16,6 +16,7 @@ from spso.hdl.primitives.size import Size
 from spso.spec.machine import Depth
 from spso.spec.operations import Op
 
+SHORTEST_CHAIN, LONGEST_CHAIN = 4, 10  # inputs of a multiplexer whose LUTs are in series
 _OPEN_UNITS = 4  # An operation looks at this many units that have a free phase.
 _SHARE_WAITING = 0.75  # This share of a shared operator's results needs a register to wait in.
 _FACTOR_BITS = 9  # About this many bits differ among the known values of an operand.
@@ -87,8 +88,8 @@ def is_staged(depth: Depth, operations: int) -> bool:
 
 
 def multiplexer_luts(inputs: int) -> int:
-    """For one bit, with a select line for each input."""
-    return ceil((2 * inputs - 1) / 3) if inputs > 1 else 0
+    """For one bit: a LUT takes two inputs, and another joins up to four chains of those."""
+    return ceil(inputs / 2) + (inputs > LONGEST_CHAIN) if inputs > 1 else 0
 
 
 def share(units: Iterable[Unit], interval: int) -> list[Unit]:

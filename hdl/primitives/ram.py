@@ -22,6 +22,7 @@ from spso.spec.integers import ceiling, index_width
 from spso.spec.machine import Depth
 
 _BLOCK_RAM_SHAPES = {36: 512, 18: 1024, 9: 2048, 4: 4096, 2: 8192, 1: 16384}
+_MOST_IN_REGISTERS = 2  # words, whose multiplexer takes fewer LUTs than a LUT RAM does
 _LOGIC_ROM_BITS = 2048
 
 
@@ -61,7 +62,7 @@ class Ram:
             tally(m, lambda: self._size(width, words, depth, init))
             return
         attrs = UNCHECKED
-        if words == 1:
+        if words <= _MOST_IN_REGISTERS:
             attrs = IN_REGISTERS
         elif depth == Depth.SHALLOW and words > 2 and width >= 16 and not constant:
             attrs = IN_BLOCK_RAM  # an iCE40 runs out of cells long before RAMs
@@ -115,6 +116,8 @@ def ram_size(width: int, words: int, readers: int = 1, depth: Depth = Depth.DEEP
         if words > 2 and (width >= 16 or width * words > 64):
             return Size(brams=ceil(width / 16) * ceil(words / 256)) * readers
         return Size(luts=width * (words - 1) * readers, ffs=width * (words + readers))
+    if words <= _MOST_IN_REGISTERS:
+        return Size(luts=width * readers, ffs=width * (words + 2 * readers)) * (readers > 0)
     words = _padded(words, depth)
     banks = ceil(words / LUT_RAM_WORDS)
     cells = banks * ceil(width / LUT_RAM_WIDTH)

@@ -44,9 +44,13 @@ def sharing(prefix: str) -> Iterator[SharedModules]:
 
 
 def shared_instance(
-    component: wiring.Component, key: Hashable, label: str, make: Callable[[], wiring.Component]
+    component: wiring.Component,
+    key: Hashable,
+    label: str,
+    make: Callable[[], wiring.Component],
+    clocked: bool = True,
 ) -> Instance | None:
-    """Within `sharing`, a stand-in for a clocked component with no reset. `make` gives its like."""
+    """Within `sharing`, a stand-in for a component with no reset. `make` gives its like."""
     modules = _current.get()
     if modules is None:
         return None
@@ -55,4 +59,4 @@ def shared_instance(
         for name, member in component.signature.members.items()
     ]
     clock = ("i", "clk", ClockSignal()), ("i", "rst", 0)
-    return Instance(modules.name(key, label, make), *clock, *ports)
+    return Instance(modules.name(key, label, make), *clock * clocked, *ports)
