@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 
+_REMARKS = {"src", "hdlname", "module_not_derived", "force_downto", "abc9_carry"}
+
+
 class Pin(NamedTuple):
     cell: str
     port: str
@@ -67,6 +70,9 @@ class Packed:
             # Loading would drop an empty port, and with it the constant that it is tied to.
             ports = cell["connections"]
             ports |= {port: ["x"] for port, nets in ports.items() if not nets}
+        # With a full chip's routes, nextpnr nears the 4 GB that its sandbox can address.
+        for each in *self.cells.values(), *self.module["netnames"].values():
+            each["attributes"] = {k: v for k, v in each["attributes"].items() if k not in _REMARKS}
         by_net = {self.net(*driver): route for driver, route in routes.items()}
         for net in self.module["netnames"].values():
             if route := by_net.pop(net["bits"][0], None):

@@ -113,7 +113,7 @@ def test_a_long_interval_leaves_selections_to_the_multiplexers(interval):
     nodes += [Apply(Op.WHERE, (5, 10, 1)), Apply(Op.MULTIPLY, (11, 2))]
     graph = Graph(tuple(nodes), {"y": 12})
     check(graph, Depth.SHALLOW, interval)
-    fused, plain = (Datapath(graph, Depth.SHALLOW, each).size for each in (interval, 15))
+    fused, plain = (Datapath(graph, Depth.SHALLOW, each).size for each in (interval, 6))
     assert fused.ffs < plain.ffs - 64
 
 
