@@ -40,8 +40,8 @@ DESIGNS: dict[str, tuple[Any, dict[str, Any]]] = {
 }
 LEAST_RATES = {"rosenbrock-256": 30e6, "rastrigin-pso": 80e6, "rosenbrock-pso": 87e6}
 LEAST_HYBRID_SHARE, LEAST_SOLAR_GAIN = 0.8, 25
-MOST_MICROSECONDS = {"rastrigin-32": 2, "paper": 2.5}
-MOST_PAPER_LUTS = 16_000
+MOST_MICROSECONDS = {"rastrigin-32": 2, "paper": 1.17}
+MOST_PAPER_LUTS = 12_000
 
 
 @click.group(help=__doc__)
