@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-
 _REMARKS = {"src", "hdlname", "module_not_derived", "force_downto", "abc9_carry"}
 
 

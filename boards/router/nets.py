@@ -67,17 +67,26 @@ def pin_columns(chip: ChipDb, graph: Graph, fabric: Fabric) -> PinColumns:
 
 
 def _wire_name(kind: str, bel: str, port: str) -> str | None:
-    """None for what is left to nextpnr: pads, clocks, and pins that have a wire to themselves."""
+    """None for the pins of pads and clocks, which are left to nextpnr."""
     if kind in _HARD:
         return f"J{port}_{_HARD[kind][1]}"
-    if not (site := re.search(r"SLICE([A-D])\.\D+([01]?)$", bel)):
-        return None
-    slice_number = "ABCD".index(site[1])
-    if kind == "TRELLIS_RAMW":  # it takes the inputs of its slice's two LUTs
-        is_input = re.fullmatch("[A-D][01]", port)
-        return f"{port[0]}{2 * slice_number + int(port[1])}_SLICE" if is_input else None
-    if port in ("CE", "LSR", "WRE"):
-        return f"{port}{slice_number}_SLICE"
-    if port in ("A", "B", "C", "D", "F", "M", "DI", "Q"):
-        return f"{port}{2 * slice_number + int(site[2])}_SLICE"
-    return None
+    site = re.search(r"SLICE([A-D])\.\D+([01]?)$", bel)
+    return site and f"{_in_slice(port, site[1], int(site[2] or 0))}_SLICE"
+
+
+def _in_slice(port: str, letter: str, half: int) -> str:
+    number = "ABCD".index(letter)
+    match port, half:
+        case "CE" | "LSR" | "WRE", _:
+            return f"{port}{number}"
+        case ("FCO", 0) | ("FCI", 1):
+            return f"FCI{letter}1"
+        case "FCI" | "FCO", _:
+            return port if (port, letter) in (("FCI", "A"), ("FCO", "D")) else f"{port}{letter}"
+        case "WD", _:
+            return f"WD{half}{letter}"
+    if port.startswith("W"):  # between a LUT RAM and its write port
+        return f"{port}{letter}"
+    if port[-1].isdigit():  # the write port takes the inputs of its slice's two LUTs
+        port, half = port[0], int(port[1])
+    return f"{port}{2 * number + half}"

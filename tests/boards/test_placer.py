@@ -102,7 +102,7 @@ def test_the_seed_decides_the_layout(reference, tmp_path):
 def test_nextpnr_keeps_our_routes_and_they_are_faster_than_its_own(flow, reference, tmp_path):
     ours = Report(flow)
     [(ripped, *_)] = re.findall(r"\| +(\d+) +\d+ \|.*\| +0\|", ours.log)
-    assert int(re.findall(r"Routing (\d+) arcs", ours.log)[0]) < ours.size.luts and int(ripped) < 9
+    assert int(re.findall(r"Routing (\d+) arcs", ours.log)[0]) < 60 and int(ripped) < 9
     shutil.copy(reference / "top.json", tmp_path)
     nextpnr(flow, "top.json", tmp_path, "--sdf", "own.sdf")
     delays = (tmp_path / "own.sdf").read_text()
