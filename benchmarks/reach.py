@@ -1,4 +1,4 @@
-"""A pytest plugin that notes each test's outcome, its CPU time and the lines that it runs.
+"""A pytest plugin that notes each test's CPU time, and the lines that it runs.
 
 The file that --journal names gets a line of JSON as each test begins, and another as it ends.
 """
@@ -32,7 +32,7 @@ class Journal:
         self._run: set[tuple[str, int]] = set()
         # A fixture can serve later tests too, so those are charged with its lines and its time.
         self._fixtures: set[tuple[str, int]] = set()
-        self._fixture_seconds, self._failed = 0.0, False
+        self._fixture_seconds = self._started = 0.0
         if not self._options.only:
             sys.monitoring.use_tool_id(_TOOL, "reach")
             sys.monitoring.register_callback(_TOOL, sys.monitoring.events.LINE, self._note)
@@ -48,22 +48,21 @@ class Journal:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, Any]:
-        self._write(test=item.nodeid, failed=True, ended=False)
-        self._failed, self._started = False, cpu_seconds()
+        self._write(test=item.nodeid)
+        self._started = cpu_seconds()
         result = yield
         lines: dict[str, list[int]] = {}
         for file, line in self._lines_since() | self._fixtures:
             lines.setdefault(file, []).append(line)
         seconds = cpu_seconds() - self._started
         facts = {"seconds": seconds, "fixture seconds": self._fixture_seconds, "lines": lines}
-        self._write(test=item.nodeid, failed=self._failed, ended=True, **facts)
+        self._write(test=item.nodeid, **facts)
         return result
 
     def pytest_collection_finish(self) -> None:
         self._lines_since()  # What runs on import is no test's own.
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._failed |= report.failed
         if report.when == "setup":
             self._fixtures |= self._lines_since()
             self._fixture_seconds += cpu_seconds() - self._started
