@@ -103,10 +103,14 @@ class Workshop:
         return record["catcher"]
 
     def _reaching(self, fault: Fault) -> list[str]:
-        """The tests that run its line, or its file if the line may run only on import."""
+        """The tests that run its line, or its file if the line may run only on import.
+
+        The other cases of such a test count too, since they may use what it has cached.
+        """
         lines = {name: test["lines"].get(fault.path, []) for name, test in self.tests.items()}
         direct = [name for name in lines if not set(fault.statement).isdisjoint(lines[name])]
-        return direct or [name for name in lines if lines[name]] or list(lines)
+        functions = set(map(_function, direct or [name for name in lines if lines[name]] or lines))
+        return [name for name in lines if _function(name) in functions]
 
     def _batch(self, fault: Fault, left: list[str], passed: list[str], seconds: float) -> list[str]:
         """Those with the least time for each chance of catching it, which their like reduce."""
@@ -191,7 +195,7 @@ def _function(test: str) -> str:
 @click.argument("work", type=click.Path(path_type=Path))
 @click.option("--count", default=100, help="Faults; a smaller number gives the first of them.")
 @click.option("--seed", default=0)
-@click.option("--seconds", default=60, help="The CPU time after which a fault has survived.")
+@click.option("--seconds", default=600, help="The CPU time after which a fault has survived.")
 def main(work: Path, count: int, seed: int, seconds: int) -> None:
     workshop = Workshop(work)
     workshop.survey()

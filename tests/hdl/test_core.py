@@ -150,3 +150,19 @@ def test_a_host_answers_despite_repeated_writes_and_restarts():
         assert bits(await host.best()) == bits(expected)
 
     simulate(core, bench)
+
+
+def test_a_start_ends_a_pause_at_once():
+    problem = spso.Problem(lambda x: x[0], [(-1, 2)])
+    core = spso.Design(problem, method="pso", particles=1, clock=25).core()
+
+    async def bench(ctx):
+        await Host(ctx, core).write("command", Command.START | Command.STEPPING)
+        await ctx.tick().until(core.engine.control.paused)
+        ctx.set(core.start, 1)
+        for _ in range(8):
+            await ctx.tick()
+            ctx.set(core.start, 0)
+            assert not ctx.get(core.engine.control.paused)
+
+    simulate(core, bench)

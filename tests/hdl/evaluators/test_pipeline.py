@@ -191,3 +191,17 @@ def test_a_huge_graph_is_an_obstacle():
 
     assert PipelineEvaluator.obstacle(chain(MOST_OPERATIONS)) is None
     assert "20,000 operations" in PipelineEvaluator.obstacle(chain(20_000))
+
+
+def test_a_product_with_the_sizes_of_known_constants():
+    factors = Constant(tuple(map(to_word, (-3, 0.7))), 2)
+    nodes = Input("x", 2), factors, Apply(Op.ABSOLUTE, (1,), 2), Apply(Op.MULTIPLY, (0, 2), 2)
+    check_evaluator(PipelineEvaluator, Graph((*nodes, Reduce(Op.ADD, 3)), {"value": 4}), points(2))
+
+
+def test_the_first_element_of_a_run_time_vector_does_not_wait_for_the_last():
+    rows, data = Rows("t"), {"t": np.float32([[2, 0], [3, 0], [5, 0]])}
+    nodes = Input("x", 1), Item(0, 0), Data("t", 0, rows), Apply(Op.MULTIPLY, (1, 2), rows)
+    graph = Graph((*nodes, Item(3, 0)), {"value": 4}, FIELDS[:1])
+    evaluator = check_evaluator(PipelineEvaluator, graph, points(1), [data], lanes=4)
+    assert evaluator.timing({"t": 8}).latency == evaluator.timing({"t": 1}).latency
