@@ -69,7 +69,7 @@ class Journal:
             self._started = cpu_seconds()
 
     def _note(self, code: CodeType, line: int) -> object:
-        if code.co_filename.startswith(str(self._root)):
+        if code.co_name != "<module>" and code.co_filename.startswith(str(self._root)):
             self._run.add((code.co_filename, line))
         return sys.monitoring.DISABLE
 
