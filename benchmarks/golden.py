@@ -10,6 +10,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
@@ -179,7 +180,13 @@ def fits() -> Iterator[Row]:
     def of_impedance(x: Any, omega: Any, z: Any) -> Any:
         return ((impedance["impedance"](x, omega) - z) / z).view(float)
 
+    def of_null_steering(x: Any, angles: Any) -> Any:
+        phases = np.pi * np.outer(np.sin(np.radians(angles)), np.arange(16))
+        errors = np.exp(1j * phases) @ (x[:16] + 1j * x[16:]) - np.eye(4)[0]
+        return np.concatenate([errors.view(float), np.sqrt(1e-3) * x])
+
     cases = {
+        "null_steering": (spso.Problem(**jobs.null_steering()), of_null_steering),
         "solar_cell": (solar["problem"], of_solar_cell),
         "impedance": (impedance["problem"], of_impedance),
         "battery": (
@@ -189,17 +196,19 @@ def fits() -> Iterator[Row]:
     }
     for name, (problem, residuals) in cases.items():
         design = spso.Design(problem)
-        goal = 1.01 * design.run().fun
-        starts = scattered(problem, 15)
         options = {"bounds": problem.box.T, "x_scale": "jac", "kwargs": problem.data}
-        times, solved = [], np.zeros(2, int)
-        for seed, start in enumerate(starts):
-            ours, swarm = peers.timed(partial(design.run, seed=seed, target=goal))
-            theirs, fit = peers.timed(partial(least_squares, residuals, start, **options))
-            times.append((ours, theirs))
-            solved += swarm.fun <= goal, problem.evaluate([fit.x])[0] <= goal
+        starts = scattered(problem, 15)
+        theirs = [peers.timed(partial(least_squares, residuals, x, **options)) for x in starts]
+        values = problem.evaluate([fit.x for _, fit in theirs])
+        goal = 1.01 * float(values.min())
+        ours = [peers.timed(partial(design.run, seed, target=goal)) for seed in range(len(starts))]
+        solved = sum(result.fun <= goal for _, result in ours), sum(values <= goal)
         counts = "{} and {} of 15 solved".format(*solved)
-        yield Row(f"{name}: {counts}", *np.median(times, axis=0), target=0)
+        yield Row(
+            f"{name}: {counts}",
+            *(median(time for time, _ in each) for each in (ours, theirs)),
+            target=0,
+        )
 
 
 MEASURES: dict[str, Callable[[], Iterator[Row]]] = {

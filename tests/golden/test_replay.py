@@ -5,12 +5,14 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import spso
 from spso.golden.arithmetic import FUNCTIONS, apply
+from spso.golden.evaluate import evaluate
 from spso.golden.replay import kernels
 from spso.golden.replay.gauge import Gauge
 from spso.golden.replay.symbols import UnrecordableError, take
@@ -20,6 +22,7 @@ from spso.program.tables import matrices
 from spso.spec.binary32 import to_floats, to_words
 from spso.spec.operations import Kind, Op
 from tests.support import jobs
+from tests.support.battery import BATTERY
 
 EDGES = np.float32([0, -0.0, 1, -1, 0.3, 2.5, 1e-45, -1e-39, 3e38, np.inf, -np.inf, np.nan])
 
@@ -146,6 +149,21 @@ def test_a_job(job):
     assert_same_in_both_precisions(
         keywords, np.random.default_rng(0).uniform(*box.T, (51, len(box)))
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", BATTERY)
+def test_every_construct_at_every_length(name):
+    entry = BATTERY[name]
+    points = entry.points(101)
+    for settings in entry.datasets:
+        found = []
+        for always in False, True:
+            graph = replace(entry.graph)  # which has no tape yet
+            with replaying(always):
+                outputs = evaluate(graph, {"x": points}, settings.data)
+            found.append({name: values.view(np.uint32) for name, values in outputs.items()})
+        np.testing.assert_equal(*found)
 
 
 def terraces(x):
