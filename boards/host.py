@@ -63,6 +63,10 @@ class Host:
             transport.close()
             raise
 
+    def assume(self, words: Mapping[int, int]) -> None:
+        """Takes it that the core holds these settings, which then need not be sent."""
+        self._written |= words
+
     def solve(self, settings: Settings) -> Best:
         with self._stopping_on_failure():
             return self._finish(self._launch(settings, Command.START, self._awaited()))

@@ -32,6 +32,7 @@ from spso.variations import varied, with_few_rows
 
 MOST_ITERATIONS, MOST_STEPS = 40, 3  # of a run at full speed, and of one that is traced
 TRACED_EVERY = 4  # runs
+_DATA_WORDS_SENT = 8
 # Even a simulated core runs this many clocks while its host waits once.
 CLOCKS_PER_WAIT, SPARE_WAITS = 1000, 10
 
@@ -77,6 +78,7 @@ def check_bitstream(choice: Choice, file: Path, clock_mhz: float) -> None:
             raise CheckError(f"its PLL makes {made:g} MHz, not {clock_mhz:g}")
         checker = Checker(choice, bitstream.Bridge(netlist).transport(choice.board), AFTER_A_BUILD)
         checker.check_built_in_run()
+        checker.assume_built_in_data()
         checker.check_runs(seed=0)
 
     if not bitstream.can_simulate(file):
@@ -105,6 +107,11 @@ class Checker:
         if found.iterations:
             settings = replace(self._choice.defaults, iterations=found.iterations)
             _compare(found._replace(done=True), self._golden.solve(settings))
+
+    def assume_built_in_data(self) -> None:
+        """All but its first words. A large table would take hours through a simulated UART."""
+        words = self._host.registers.data_words(self._choice.defaults)
+        self._host.assume(dict(islice(words.items(), _DATA_WORDS_SENT, None)))
 
     def check_runs(self, seed: int) -> Check:
         total, effort, search = Check(), self._effort, self._search

@@ -1,5 +1,6 @@
 """`spso check`, and the check that ends a build."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from spso.boards.families import ECP5
 from spso.boards.host import Host
 from spso.boards.transport import Read
 from spso.golden.search import Model
+from spso.ports import open_port
 from spso.sim import bitstream
 from spso.sim.direct import DirectTransport
 from spso.spec.limits import LARGEST_BOUND
@@ -27,6 +29,24 @@ from tests.support.commands import facts
 def test_a_sound_core_passes(design):
     done = design().check("verilator", runs=20)
     assert done.runs == 20 and done.evaluations > done.iterations > 20
+
+
+def test_the_check_of_a_build_sends_little_of_a_large_table(monkeypatch):
+    table = {"table": np.arange(600.0)}
+    problem = spso.Problem(lambda x, table: table[int(x[0])], [(0, 599)], data=table)
+    design, sent, exchange = spso.Design(problem, particles=4), [], DirectTransport.exchange
+
+    def counting(transport, accesses, claim=False):
+        sent.extend(word for each in accesses for word in getattr(each, "words", ()))
+        return exchange(transport, accesses, claim)
+
+    monkeypatch.setattr(DirectTransport, "exchange", counting)
+    with ExitStack() as stack:
+        transport = open_port(design, "verilator", stack)
+        checker = checking.Checker(design.choice, transport, checking.AFTER_A_BUILD)
+        checker.assume_built_in_data()
+        assert checker.check_runs(seed=0).runs == 1
+    assert 8 < len(sent) < 60
 
 
 def test_one_wrong_bit_of_a_result_is_found(monkeypatch):
