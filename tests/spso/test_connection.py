@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import pytest
 import spso
 from spso.boards import serial_transport
 from spso.boards.framing import FLUSH, NUDGE, Request
+from spso.boards.serial_transport import SerialTransport
 from spso.boards.transport import FaultError, Read, Write
 from spso.golden.search import Model
 from spso.golden.trace import Trace, first_difference
@@ -273,7 +275,9 @@ def test_a_reset_board_does_not_pass_its_own_run_for_ours(fit, hardware, board):
     assert_same(board.run(seed=2), fit.run(seed=2))
 
 
-def test_another_design_is_refused_and_the_port_is_freed(fit, hardware):
+def test_another_design_is_refused_and_the_port_is_freed(fit, hardware, monkeypatch):
+    patient = partial(SerialTransport, clock=hardware.clock)  # a busy computer is no time-out
+    monkeypatch.setattr("spso.ports.SerialTransport", patient)
     with pytest.raises(Error, match="identity is .* load this design's bitstream"):  # noqa: RUF043
         fit.replace(particles=4).connect(hardware.path)
     connect(fit, hardware).close()
