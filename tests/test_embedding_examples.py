@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
+@pytest.mark.slow
 def test_solar_tracker_regains_the_peak_after_the_shade_moves():
     example = runpy.run_path(str(EXAMPLES / "solar_tracker" / "tracker.py"))
     weather, peak, power = example["WEATHER"], example["peak"], example["string_power"]

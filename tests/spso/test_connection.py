@@ -345,6 +345,7 @@ def test_objective_goes_with_an_outside_problem_only(fit, outside):
         board.run()
 
 
+@pytest.mark.slow
 def test_the_direct_model_takes_the_predicted_cycles(fit):
     with fit.connect("verilator") as board:
         assert_same(board.run(iterations=200), fit.run(iterations=200))
@@ -367,6 +368,7 @@ def test_the_direct_model_is_compared_with_the_golden_one(fit, monkeypatch):
         board.run()
 
 
+@pytest.mark.slow
 def test_parts_that_share_their_ram_ports_give_the_trace():
     design = spso.load("sphere", dim=3, particles=4, swarms=2, parts=4, iterations=6)
     assert design.machine.fold > 1 and design.machine.group_size > 1

@@ -75,7 +75,7 @@ def test_constructs(evaluator, name):
     check(evaluator, entry, entry.points(8), FEEDS[len(name) % 2])
 
 
-@pytest.mark.parametrize("seed", [slow_unless(seed == 0, seed) for seed in range(30)])
+@pytest.mark.parametrize("seed", [slow_unless(seed == 29, seed) for seed in range(30)])
 def test_random_programs(evaluator, seed):
     entry = random_program(seed)
     check(evaluator, entry, entry.points(8), FEEDS[seed % len(FEEDS)])
