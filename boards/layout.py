@@ -18,9 +18,9 @@ def lay_out(netlist: Path, seed: int) -> bool:
     with uncollected():
         with task("Placing"):
             packed = Packed.read(netlist)
-            chip = ChipDb(packed.device)
+            chip, fabric = ChipDb(packed.device), Fabric.of(packed.device)
             graph = graph_of(chip)
-            placement = place(packed, pin_columns(chip, graph, Fabric.of(packed.device)), seed)
+            placement = place(packed, fabric, pin_columns(chip, graph, fabric), seed)
         with task("Routing"):
             routes = placement and route(placement, chip, graph)
         if placement and routes:

@@ -24,10 +24,9 @@ class Placement(NamedTuple):
     places: Reals
 
 
-def place(packed: Packed, columns: PinColumns, seed: int) -> Placement | None:
+def place(packed: Packed, fabric: Fabric, columns: PinColumns, seed: int) -> Placement | None:
     """None if there is no room for all the cells."""
     packed = trim_carries(packed)
-    fabric = Fabric.of(packed.device)
     names, blocks = find_blocks(packed)
     assert all(blocks.fixed[blocks.kind == Kind.OTHER] != FREE), "nextpnr fixes pins and clocks"
     needed = np.bincount(blocks.kind[blocks.fixed == FREE], minlength=len(Kind))

@@ -15,6 +15,7 @@ from spso.boards.placer.fabric import Integers, Reals
 from spso.boards.router.chipdb import ChipDb
 
 REACH = 18  # tiles, in each direction, for which the estimate has a table
+PS_PER_TILE, WIRES_PER_TILE = 47.0, 1 / 6  # of the longest wires, where the table has nothing
 _CLOCK_WIRES = "G_", "L_", "R_"  # begin the names of those that nextpnr keeps for clocks
 _IS_EXCHANGE = 0x4000
 
@@ -56,16 +57,15 @@ def graph_of(chip: ChipDb) -> Graph:
         )
         for end in ("source", "sink")
     )
-    edges_by_type = [_edges(chip, pips) for pips in chip.pips]
-    edges = np.concatenate([edges_by_type[each] for each in chip.type_of])
 
-    def by_wire(values: list[NDArray[Any]]) -> NDArray[Any]:
-        return np.concatenate([values[each] for each in chip.type_of])
+    def tiled(by_type: list[NDArray[Any]]) -> NDArray[Any]:
+        return np.concatenate([by_type[each] for each in chip.type_of])
 
+    edges = tiled([_edges(chip, pips) for pips in chip.pips])
     centre = _central_logic_tile(chip)
     common = {name: kind for kind, name in enumerate(chip.wire_names[chip.type_of[centre]], 1)}
-    kinds = by_wire([np.array([common.get(n, 0) for n in ns], np.int16) for ns in chip.wire_names])
-    for_clocks = by_wire(
+    kinds = tiled([np.array([common.get(n, 0) for n in ns], np.int16) for ns in chip.wire_names])
+    for_clocks = tiled(
         [np.array([n.startswith(_CLOCK_WIRES) for n in ns], bool) for ns in chip.wire_names]
     )
     y, x = np.divmod(np.repeat(tiles, np.diff(chip.first_wire)).astype(np.int16), chip.width)
@@ -136,7 +136,9 @@ def _estimates(graph: Graph, pins: Integers) -> Reals:
     np.minimum.at(table, (graph.kinds[near], dy[near] + REACH, dx[near] + REACH), ways[near])
     # Rows of RAMs lack some kinds, and the window may reach over the chip's edge.
     offsets = abs(np.arange(-REACH, REACH + 1))
-    typical = np.array([300, 3]) + np.multiply.outer(np.add.outer(offsets, offsets), [47, 1 / 6])
+    typical = np.array([300, 3]) + np.multiply.outer(
+        np.add.outer(offsets, offsets), [PS_PER_TILE, WIRES_PER_TILE]
+    )
     table[0] = np.inf
     return np.where(np.isfinite(table), table, typical).astype(np.float32)
 

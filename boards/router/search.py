@@ -6,12 +6,11 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from spso.boards.router.graph import REACH, Graph
+from spso.boards.router.graph import PS_PER_TILE, REACH, WIRES_PER_TILE, Graph
 
 NONE = -1
 WIRE_PS = 150.0  # what a wire that no other net wants is worth
 _GREED = 1.25  # the estimate's weight. Above 1 the search is quicker, and may miss the best way.
-_PS_PER_TILE, _WIRES_PER_TILE = 47.0, 1 / 6  # of the longest wires, beyond the estimate's table
 _SEED_WINDOW = 600.0  # a branch may start at any part of the tree that is so close to the best
 
 WIRE = np.dtype(
@@ -188,8 +187,8 @@ def _estimate(estimates: Any, wire: Any, x: int, y: int, haste: float) -> Any:
     dx, dy = wire.x - x, wire.y - y
     column, row = min(max(dx, -REACH), REACH), min(max(dy, -REACH), REACH)
     beyond = abs(dx - column) + abs(dy - row)
-    ps = estimates[wire.kind, row + REACH, column + REACH, 0] + _PS_PER_TILE * beyond
-    count = estimates[wire.kind, row + REACH, column + REACH, 1] + _WIRES_PER_TILE * beyond
+    ps = estimates[wire.kind, row + REACH, column + REACH, 0] + PS_PER_TILE * beyond
+    count = estimates[wire.kind, row + REACH, column + REACH, 1] + WIRES_PER_TILE * beyond
     return np.float32(_GREED * (haste * ps + (1 - haste) * WIRE_PS * count))
 
 
