@@ -25,10 +25,13 @@ def test_a_missing_program_is_named():
 
 
 def test_ctrl_c_ends_the_programs_children_too(tmp_path):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # z3 leaves one that resumes a wait
     os.mkfifo(tmp_path / "held")
     held = os.open(tmp_path / "held", os.O_RDONLY | os.O_NONBLOCK)
-    script = f"exec 3>held; sleep 60 & sleep 0.2; kill -{signal.SIGINT.value} {os.getpid()}; wait"
+    child = "(sleep 60; echo finished >&3) &"
+    script = f"exec 3>held; {child} sleep 0.2; kill -{signal.SIGINT.value} {os.getpid()}; wait"
     with pytest.raises(KeyboardInterrupt):
         run(["sh", "-c", script], cwd=tmp_path)
     assert select.select([held], [], [], 10)[0]  # the pipe ends when its last writer does
+    assert os.read(held, 8) == b""
     os.close(held)
