@@ -108,6 +108,7 @@ class Machine:
     saves_brams: bool = False  # It spends LUTs and a few clocks on using fewer block RAMs.
     warm: bool = False  # It can start warm, and has a buffer for data that is not too large.
     has_tol: bool = False  # It can end a run on `tol`.
+    wide_bounds: bool = False  # It has its method's logic for the intervals of `spec.wide`.
     instances: int = 1  # Each has an engine of its own, to which all of the above applies.
     streams: bool = False  # It has a queue even for one instance.
 
@@ -191,6 +192,11 @@ class Machine:
     def has_queue(self) -> bool:
         """Whether instances can be given to it ahead of time."""
         return self.instances > 1 or self.streams
+
+    @property
+    def refuses_wide_bounds(self) -> bool:
+        """Whether its method has logic for them, which it was built without."""
+        return self.search.traits.any_scale and not self.wide_bounds
 
     def rounds_of(self, part: int) -> int:
         """The rounds in which a part has a swarm."""

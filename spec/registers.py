@@ -17,6 +17,7 @@ from spso.spec.machine import Machine
 from spso.spec.packets import QueueShape
 from spso.spec.settings import Settings
 from spso.spec.solver import Best, Frame
+from spso.spec.wide import SMALL, WIDE, is_wide
 from spso.support.errors import Error
 
 REVISION = 4  # raise it when a register, its address or the link's protocol changes
@@ -155,6 +156,7 @@ class RegisterMap:
             "traceable": machine.traceable,
             "warm": machine.warm,
             "tol": machine.has_tol,
+            "wide_bounds": machine.wide_bounds,
             "instances": machine.instances,
             "host_answers": self.host_answers,
         }
@@ -184,6 +186,11 @@ class RegisterMap:
             raise Error(
                 "this core was built without the logic for tol; build it with --tol, or give its "
                 "Design a tol. With 0 it has the logic, for the runs that ask for it"
+            )
+        if self.machine.refuses_wide_bounds and is_wide(settings.lower, settings.upper).any():
+            raise Error(
+                f"this core was built without the logic for bounds that reach from below {SMALL} "
+                f"to {WIDE} in size; give its Problem the widest bounds that a run will have"
             )
 
     def scalars(self, settings: Settings) -> dict[str, int]:

@@ -44,6 +44,7 @@ _MACHINE_KEYS: dict[str, tuple[str, Any]] = {
     "saves_brams": ("saves_brams", bool),
     "warm": ("warm", bool),
     "tol": ("has_tol", bool),
+    "wide_bounds": ("wide_bounds", bool),
     "instances": ("instances", Annotated[int, msgspec.Meta(ge=1, le=limits.INSTANCES)]),
     "streams": ("streams", bool),
 }

@@ -135,7 +135,7 @@ class Checker:
         """Single runs use only the first engine. Instances go to the others as that is busy."""
         rng, shared = np.random.default_rng(seed), next(self._settings(seed))
         instances = [
-            replace(shared, data=varied(shared, self._search, rng).data)
+            replace(shared, data=varied(shared, self._choice.machine, rng).data)
             for _ in range(2 * self._choice.machine.instances)
         ]
         cycles = self._choice.schedule(shared).cycles(shared.iterations)
@@ -156,7 +156,7 @@ class Checker:
                 settings = with_few_rows(settings, graph)
             settings = replace(settings, seed=int(rng.integers(2**32)), target=None, tol=None)
             if number:
-                settings = varied(settings, self._search, rng)
+                settings = varied(settings, machine, rng)
             period = self._choice.schedule(settings).cycles_per_iteration
             iterations = int(np.clip(self._effort.cycles // period, 2, MOST_ITERATIONS))
             settings = replace(settings, iterations=iterations)

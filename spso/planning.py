@@ -7,6 +7,8 @@ from itertools import chain
 from math import ceil, inf
 from operator import attrgetter
 
+import numpy as np
+
 from spso.boards.catalog import Board
 from spso.candidates import FOLDS, Candidate, Candidates, least_evaluator
 from spso.hdl.core import size_with_engines
@@ -17,6 +19,7 @@ from spso.hdl.swarm.plan import swarm_plan
 from spso.spec import limits
 from spso.spec.machine import Depth, EvaluatorName, Machine, Search
 from spso.spec.settings import Settings
+from spso.spec.wide import is_wide
 from spso.support.errors import CheckError, Error
 from spso.support.garbage import uncollected
 
@@ -283,9 +286,9 @@ class Planner:
         return self._fitted(replace(machine, dsps_saved=saved, saves_brams=saves_brams))
 
     def _machines(self, parts: int) -> list[Machine]:
-        shared = Machine(
-            self.search, parts, "pipeline", self.depth, warm=self.warm, has_tol=self.has_tol
-        )
+        wide = self.search.traits.any_scale and is_wide(self.defaults.lower, self.defaults.upper)
+        features = {"warm": self.warm, "has_tol": self.has_tol, "wide_bounds": bool(np.any(wide))}
+        shared = replace(Machine(self.search, parts, "pipeline", self.depth), **features)
         return [replace(shared, evaluator=e, instances=self.instances) for e in self.evaluators]
 
     def repeated(self, choice: Choice) -> Choice:

@@ -7,8 +7,9 @@ import numpy as np
 from spso.bounds import nearest_whole, rounded_inward, starts
 from spso.spec.graph import Graph, Rows, fewest
 from spso.spec.limits import LARGEST_BOUND
-from spso.spec.machine import Search
+from spso.spec.machine import Machine
 from spso.spec.settings import Settings
+from spso.spec.wide import is_wide
 
 FEW_ROWS = 32
 FEW_STARTS = 32  # coordinates; with more, only one particle is given a start
@@ -16,10 +17,13 @@ FEW_STARTS = 32  # coordinates; with more, only one particle is given a start
 _SCALES = [(0, 0), (-3, 3), (-30, 30), (-76, -58), (56, 68), (-149, -120), (-149, 127)]
 
 
-def varied(settings: Settings, search: Search, rng: np.random.Generator) -> Settings:
+def varied(settings: Settings, machine: Machine, rng: np.random.Generator) -> Settings:
     """With other bounds, starts and data."""
-    ends = _bounds(settings, rng).T.astype(float)
+    search, ends = machine.search, _bounds(settings, rng).T.astype(float)
     lower, upper = rounded_inward(nearest_whole(ends, search.integrality).T)
+    if machine.refuses_wide_bounds:  # only the far half of such an interval is kept
+        far, wide = np.where(upper > -lower, upper, lower), is_wide(lower, upper)
+        lower, upper = np.where(wide, np.sort([np.trunc(far / 2), far], axis=0), [lower, upper])
     population = search.swarms * search.particles
     given = rng.choice([0, 1, population if population * search.variables <= FEW_STARTS else 1])
     x0 = rng.uniform(lower, upper, (given, search.variables)) if given else None

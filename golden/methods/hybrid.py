@@ -9,6 +9,7 @@ from spso.golden.random import Draw
 from spso.golden.replay.symbols import take
 from spso.golden.scores import Ranks
 from spso.golden.swarm import ONE, ZERO, Flags, Swarms
+from spso.spec import wide
 from spso.spec.binary32 import Floats
 from spso.spec.machine import Search
 from spso.spec.methods import hybrid
@@ -33,13 +34,9 @@ class Hybrid(Swarms):
         self.milestone = self.g_rank  # where `g` stood after its last real gain
         self.stalled = np.zeros_like(self.owner)
 
-        bounds = np.stack([self.lower, self.upper])
-        sizes, negative = abs(bounds).view(np.int32) >> 23 + hybrid.SIZE_SHIFT, np.signbit(bounds)
-        small = sizes < hybrid.SMALL_SIZE
-        self.size = sizes.max(axis=0)
-        self.wide = (self.size >= hybrid.WIDE_SIZE) & (negative[0] | small[0])
-        self.wide &= ~negative[1] | small[1]
-        self.from_zero = self.wide & negative[0]
+        self.size = wide.size_of(self.lower, self.upper)
+        self.wide = wide.is_wide(self.lower, self.upper)
+        self.from_zero = self.wide & np.signbit(self.lower)
 
     def advance(self) -> Draw:
         draw = super().advance()
@@ -51,8 +48,8 @@ class Hybrid(Swarms):
     def scattered(self, draw: Draw) -> tuple[Floats, Floats]:
         near = self.wide & (self.index & (1 << hybrid.SPREAD_BITS) - 1 > 0)
         excess = self.size - hybrid.UNIT_SIZE - draw.bits(hybrid.MAGNITUDE).astype(np.int32)
-        shrink = np.minimum(excess << hybrid.SIZE_SHIFT, hybrid.MOST_SHRINK)
-        origin, fraction = self._afresh(draw, near & self.from_zero, near * shrink)
+        shrink = np.minimum(excess << wide.SIZE_SHIFT, hybrid.MOST_SHRINK)
+        origin, fraction = self._afresh(draw, near & self.from_zero, shrink * near)
         return origin, self.of_box(fraction)
 
     def move(self, draw: Draw) -> tuple[Floats, Floats]:

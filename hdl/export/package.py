@@ -11,7 +11,7 @@ from spso.hdl.export.checksums import is_untouched, with_checksum
 from spso.hdl.export.ports import grouped_ports
 from spso.hdl.export.top import Top
 from spso.hdl.export.verilog import to_verilog
-from spso.spec import packets
+from spso.spec import packets, wide
 from spso.spec.binary32 import to_words
 from spso.spec.graph import Rows
 from spso.spec.integers import index_width
@@ -130,7 +130,7 @@ def _environment() -> Environment:
     environment.filters["hex"] = lambda number, digits=8: f"{number:0{digits}x}"
     environment.filters["identifier"] = _identifier
     environment.globals.update(Access=Access, Command=Command, Status=Status)
-    environment.globals.update(LARGEST_BOUND=LARGEST_BOUND, packets=packets)
+    environment.globals.update(LARGEST_BOUND=LARGEST_BOUND, packets=packets, wide=wide)
     return environment
 
 

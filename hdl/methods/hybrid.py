@@ -15,23 +15,24 @@ from spso.hdl.primitives.timeline import Timed
 from spso.hdl.swarm.control import Control, Source
 from spso.hdl.swarm.factors import FactorTable
 from spso.hdl.swarm.move import Move, Terms
-from spso.spec import draws
+from spso.spec import draws, wide
 from spso.spec.machine import Machine
 from spso.spec.methods import hybrid
 from spso.spec.methods.hybrid import Kind
 
 _KIND_WIDTH = max(Kind).bit_length()
-_SIZE_WIDTH = 8 - hybrid.SIZE_SHIFT
+_SIZE_WIDTH = 8 - wide.SIZE_SHIFT
 _HALF = 1 << draws.UNIFORM.width - 1  # as the digits of a fraction
 
 
 class Hybrid(Pso):
     """PSO's arithmetic, on personal bests and with the factors of a drawn kind of move."""
 
-    part_area, group_area = Size(luts=130, ffs=120), Size(luts=130, ffs=100)
+    group_area = Size(luts=130, ffs=100)
 
     def __init__(self, machine: Machine) -> None:
         super().__init__(machine)
+        self.part_area = Size(luts=90, ffs=70) + Size(luts=40, ffs=50) * self.machine.wide_bounds
         # The owner's step is 2**-(shrink + 1) of the box. With `reverse` it retries the other way.
         self.swarm_state = {"scatter": 1, "reverse": 1, "shrink": range(hybrid.FINEST_STEP)}
         # The key of `g` after its last real gain, and the iterations since.
@@ -41,7 +42,8 @@ class Hybrid(Pso):
     def move(self, t: Terms) -> Move:
         p = t["p"]  # the owner steps from `g`, which is its `p`
         step = self.velocity(t, self.factors(t), p, t["p_a"], t["p_b"])
-        return Move(p, step, scatters=True, leaps=t.truth("leaps"), from_zero=t.truth("from_zero"))
+        from_zero = t.truth("from_zero") if self.machine.wide_bounds else None
+        return Move(p, step, scatters=True, leaps=t.truth("leaps"), from_zero=from_zero)
 
     @cached_property
     def tables(self) -> Mapping[str, FactorTable]:
@@ -86,34 +88,47 @@ class Hybrid(Pso):
     def _fraction(self, c: Control) -> Mapping[str, Source]:
         """That of a scatter, of the owner's step, or else of a leap; and whether it starts at 0."""
 
+        def scale(scatter: Value, whole: Value, leap: Value, scattered: Value | int = 0) -> Value:
+            return Mux(scatter, scattered, Mux(whole, 0, leap))
+
+        def signed(steps: Value, own: Value, drawn: Value | int = 0) -> Value:
+            return Mux(steps, own, drawn)
+
+        steps = c.stage(lambda owns, scatter: owns & ~scatter, c.owns, c.scatter)
+        scales, signs = [c.scatter, c.whole, c.bits(hybrid.LEAP_SHRINK)], [steps, self._sign(c)]
+        origin = {}
+        if self.machine.wide_bounds:
+            shrink, from_zero = self._near_zero(c)
+            scales.append(shrink)
+            signs.append(c.stage(lambda signed, sign: signed & sign, from_zero, c.bits(draws.SIGN)))
+            origin = {"from_zero": from_zero}
+        digits = c.stage(lambda steps, u: Mux(steps, _HALF, u), steps, c.bits(draws.UNIFORM))
+        shrink = c.stage(Mux, steps, c.state("shrink"), c.stage(scale, *scales))
+        fraction = c.fraction(digits, shrink, c.stage(signed, *signs), scatters=True)
+        return {"fraction": fraction, **origin}
+
+    def _near_zero(self, c: Control) -> tuple[Timed, Timed]:
+        """How far a scatter shrinks in a wide interval, and whether it starts at 0."""
+
         def is_near_zero(lower: Value, upper: Value, scatter: Value, index: Value) -> Value:
-            is_far = [~at_most(bound[:-1], hybrid.WIDE_SIZE - 1) for bound in (lower, upper)]
-            is_small = [at_most(bound[:-1], hybrid.SMALL_SIZE - 1) for bound in (lower, upper)]
+            is_far = [~at_most(bound[:-1], wide.WIDE_SIZE - 1) for bound in (lower, upper)]
+            is_small = [at_most(bound[:-1], wide.SMALL_SIZE - 1) for bound in (lower, upper)]
             is_wide = Cat(is_far).any() & (lower[-1] | is_small[0]) & (~upper[-1] | is_small[1])
             return is_wide & (index[: hybrid.SPREAD_BITS].any() | ~scatter)
 
         def larger(lower: Value, upper: Value) -> Value:
             return Mux(lower[:-1] > upper[:-1], lower[:-1], upper[:-1])
 
-        def to_magnitude(size: Value, magnitude: Value) -> Value:
+        def to_magnitude(size: Value, magnitude: Value, near: Value) -> Value:
             excess = (size - (hybrid.UNIT_SIZE + magnitude))[:_SIZE_WIDTH]
-            return Mux(excess[-1], hybrid.MOST_SHRINK, excess[:-1] << hybrid.SIZE_SHIFT)[:7]
-
-        def scale(scatter: Value, near: Value, shrink: Value, whole: Value, leap: Value) -> Value:
-            return Mux(scatter, Mux(near, shrink, 0), Mux(whole, 0, leap))
+            shrink = Mux(excess[-1], hybrid.MOST_SHRINK, excess[:-1] << wide.SIZE_SHIFT)
+            return Mux(near, shrink[:7], 0)
 
         lower, upper = (c.bound(side, 1 + _SIZE_WIDTH) for side in ("lower", "upper"))
         near = c.stage(is_near_zero, lower, upper, c.scatter, c.index)
-        from_zero = c.stage(lambda near, lower: near & lower[-1], near, lower)
-        scattered = c.stage(to_magnitude, c.stage(larger, lower, upper), c.bits(hybrid.MAGNITUDE))
-        shrink = c.stage(scale, c.scatter, near, scattered, c.whole, c.bits(hybrid.LEAP_SHRINK))
-        sign = c.stage(lambda signed, sign: signed & sign, from_zero, c.bits(draws.SIGN))
-
-        steps = c.stage(lambda owns, scatter: owns & ~scatter, c.owns, c.scatter)
-        digits = c.stage(lambda steps, u: Mux(steps, _HALF, u), steps, c.bits(draws.UNIFORM))
-        shrink = c.stage(Mux, steps, c.state("shrink"), shrink)
-        sign = c.stage(Mux, steps, self._sign(c), sign)
-        return {"fraction": c.fraction(digits, shrink, sign, scatters=True), "from_zero": from_zero}
+        size = c.stage(larger, lower, upper)
+        shrink = c.stage(to_magnitude, size, c.bits(hybrid.MAGNITUDE), near)
+        return shrink, c.stage(lambda near, lower: near & lower[-1], near, lower)
 
     def _kind(self, c: Control) -> Timed:
         """A drawn kind of move, or the last kind that improved the particle's `p`."""

@@ -31,13 +31,10 @@ FINEST_STEP = 24
 # A swarm restarts when its best has gained no more than STALL_ULPS in STALL_ITERATIONS.
 STALL_ULPS, STALL_ITERATIONS = 16, 48
 
-# A bound's size is its exponent field without the low SIZE_SHIFT bits. An interval is wide if a
-# bound has WIDE_SIZE (2**17) or more, and it holds a number below SMALL_SIZE (2**9). A scatter then
-# covers only `2**-shrink` of it, next to zero, where `shrink` is four times the larger size less
-# UNIT_SIZE (2**-7) and MAGNITUDE, or MOST_SHRINK if that is less.
+# A scatter covers only `2**-shrink` of a wide interval, next to zero. `shrink` is four times the
+# interval's size less UNIT_SIZE (2**-7) and MAGNITUDE, or MOST_SHRINK if that is less.
 SPREAD_BITS = 2  # A particle whose index ends in so many zeros is spread over all of it even so.
-SIZE_SHIFT = 2
-UNIT_SIZE, SMALL_SIZE, WIDE_SIZE = 30, 34, 36
+UNIT_SIZE = 30
 MOST_SHRINK = 124
 
 

@@ -59,6 +59,7 @@ def migrated(saved: Json) -> Json:
         "traceable": machine["traceable"],
         "warm": False,
         "tol": False,
+        "wide_bounds": False,
         "instances": 1,
         "host_answers": design["problem"]["graph"] is None,
     }

@@ -14,6 +14,7 @@ FEATURES = {
     "tol": ({}, {"tol": 0}, {"tol", "convergence", "witness"}),
     "equality": ({"constraints": {"type": "eq", "fun": np.prod}}, {}, {"allowance", "strict"}),
     "whole number": ({"integrality": [True, False]}, {}, {"floor", "rint", "rounding", "whole"}),
+    "wide bounds": ({"bounds": [(-4, 4), (0, 1e20)]}, {}, {"origin"}),
 }
 
 
@@ -21,10 +22,10 @@ FEATURES = {
 def words_in_core(feature=None):
     """Of the names of its modules, and of its wires that have any bits."""
     posed, designed, _ = FEATURES[feature] if feature else ({}, {}, None)
-    problem = spso.Problem(np.sum, [(-4, 4)] * 2, **{"constraints": np.prod} | posed)
+    problem = spso.Problem(np.sum, **{"bounds": [(-4, 4)] * 2, "constraints": np.prod} | posed)
     text = rtlil.convert(spso.Design(problem, particles=4, **designed).core(), emit_src=False)
     names = re.findall(r"^\s*(?:module|wire width [1-9]).*?\\(\S+)", text, re.MULTILINE)
-    return set(re.findall("[a-z]+", " ".join(names)))
+    return set(re.findall("[a-z]+", " ".join(names).replace("from_zero", "origin")))
 
 
 @pytest.mark.slow

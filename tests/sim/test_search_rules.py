@@ -75,3 +75,12 @@ def test_tol_waits_for_the_allowance_to_end():
     result = assert_exact(spso.Design(problem, particles=3, swarms=2, iterations=80, tol=0.1))
     assert result.message == "converged within tol"
     assert result.nit > 25
+
+
+def test_a_core_without_the_logic_for_wide_bounds_refuses_them():
+    design = spso.Design(spso.Problem(distance, [(-4, 4)] * 2), particles=3, iterations=3)
+    assert not design.machine.wide_bounds
+    with pytest.raises(spso.Error, match="give its Problem the widest bounds"):
+        design.simulate(bounds=[(0, 1), (0, 2.0**17)])
+    nearly = {"bounds": [(2.0**9, 1e20), (1 - 2.0**17, 2.0**17 - 1)]}
+    assert check_every_cycle(design, run=nearly).mismatches == []

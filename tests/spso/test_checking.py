@@ -111,7 +111,7 @@ def test_variations_are_valid_and_reach_the_ends_of_float32():
     data = {"y": np.arange(100.0)}
     design = spso.Design(spso.Problem(slopes, [(-1, 1)], data=data, precompute=False))
     rng, graph = np.random.default_rng(0), design.search.graph
-    tried = [varied(design.settings(), design.search, rng) for _ in range(200)]
+    tried = [varied(design.settings(), design.machine, rng) for _ in range(200)]
     for each in tried:
         bounds = np.transpose([each.lower, each.upper])
         same = design.settings(bounds=bounds, data={"y": each.data["y"][:, 0]})
@@ -131,7 +131,7 @@ def on_a_line_in_whole_numbers(**options):
 
 def test_variations_keep_whole_bounds_whole():
     design, rng = on_a_line_in_whole_numbers(), np.random.default_rng(0)
-    tried = [varied(design.settings(), design.search, rng) for _ in range(200)]
+    tried = [varied(design.settings(), design.machine, rng) for _ in range(200)]
     lower, upper = np.array([[each.lower, each.upper] for each in tried]).transpose(1, 2, 0)
     assert (lower <= upper).all() and (lower[1] % 1).any()
     assert not (lower[0] % 1).any() and not (upper[0] % 1).any()

@@ -159,6 +159,26 @@ def test_the_driver_takes_only_whole_bounds_for_a_whole_number(tmp_path):
     run([tmp_path / "user"])
 
 
+def test_the_driver_takes_wide_bounds_only_for_a_core_that_has_their_logic(tmp_path):
+    for name, upper in ("narrow", 4), ("wide", 1e6):
+        problem = spso.Problem(None, [(0, upper)])
+        spso.Design(problem, particles=3, clock=25).export(tmp_path, name=name)
+    (tmp_path / "user.c").write_text(
+        """#include "narrow.h"
+        #include "wide.h"
+        static uint32_t core[256];
+        int main(void) {
+            const float small = 511, large = 512, far = 131072;
+            uintptr_t at = (uintptr_t)core;
+            return narrow_set_bounds(at, &small, &far) || !narrow_set_bounds(at, &large, &far)
+                || !wide_set_bounds(at, &small, &far);
+        }
+        """
+    )
+    run(["cc", "-std=c99", *STRICT, "user.c", "-o", "user"], cwd=tmp_path)
+    run([tmp_path / "user"])
+
+
 def test_odd_data_names_stay_identifiers(tmp_path):
     names = ["θ", "a */ b", "T", "t"]
     ones = dict.fromkeys(names, 1.0)
