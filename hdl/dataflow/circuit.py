@@ -101,9 +101,13 @@ class Circuit:
     def _chain(self, inputs: Sequence[tuple[Value, list[MuxInput]]]) -> Value:
         """Up to the pair that is selected, it carries the bit that chooses within a pair, or 0."""
         m, width = self._m, len(inputs[0][0])
-        second = self._select_line([entry for _, entries in inputs[1::2] for entry in entries])
+        # A line that waits for a truth comes late, so it enters near the end, and not in that bit.
+        inputs = sorted(inputs, key=lambda each: any(entry.pick.when for entry in each[1]))
+        seconds, firsts = inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :]
+        second = self._select_line([entry for _, entries in seconds for entry in entries])
         carried = second.replicate(width)
-        for pair in batched(inputs, 2, strict=False):
+        for place, first in enumerate(firsts):
+            pair = first, *seconds[place : place + 1]
             selected = self._select_line([entry for _, entries in pair for entry in entries])
             if len(pair) == 1:
                 return Mux(selected, pair[0][0], carried)
