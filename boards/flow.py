@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shutil
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -138,10 +138,9 @@ class Flow:
         cells = folder / "cells.json"
         with task("Packing"):
             self.pack_cells(netlist, cells)
-        if lay_out(cells, self.seed):
-            with task("Checking the routes"):
-                run_tool(*self.router(cells.name), *_ROUTE_ONLY, folder=folder, log=ROUTING_LOG)
-        else:
+        command = *self.router(cells.name), *_ROUTE_ONLY
+        configure = partial(run_tool, *command, folder=folder, log=ROUTING_LOG)
+        if not lay_out(cells, self.seed, configure, folder / self.family.routed, folder / DELAYS):
             shutil.copy(folder / _CELLS_LOG, folder / ROUTING_LOG)
         cells.unlink()  # it may take hundreds of megabytes
 

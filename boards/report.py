@@ -43,7 +43,7 @@ class Report:
     def fmax_mhz(self) -> float:
         """By the slower of nextpnr's path, which has the clock's skew, and ours.
 
-        On ECP5 nextpnr's clock has no skew, and its path counts each carry twice.
+        On ECP5 its clock has no skew, and it has not seen our routes.
         """
         family, ours = self.flow.family, self.longest_path[-1].arrival_ns
         return family.safe_mhz(ours if family is ECP5 else max(self.routers_period_ns, ours))
@@ -68,7 +68,10 @@ class Report:
 
     @property
     def holds(self) -> bool:
-        """Whether every hold time is met, which no choice of clock can help."""
+        """Whether every hold time is met, which no choice of clock can help.
+
+        nextpnr has not seen our routes on ECP5, where no hold time outlasts a register's own delay.
+        """
         return "Hold/min time violation" not in self._after_routing
 
     @property
@@ -80,4 +83,4 @@ class Report:
 
     @property
     def _after_routing(self) -> str:
-        return self.log[self.log.index("Critical path report") - len("Info: ") :]
+        return "".join(self.log.partition("Info: Critical path report")[1:])

@@ -67,6 +67,15 @@ def longest_path(
     return path[::-1]
 
 
+def with_wires(sdf: str, wires: Iterable[tuple[tuple[Pin, Pin], int]]) -> str:
+    """With more wires: each a source and a sink, and their delay in ps."""
+    lines = (
+        f"(INTERCONNECT {'/'.join(source)} {'/'.join(sink)} (0:0:{ps}))\n"
+        for (source, sink), ps in wires
+    )
+    return sdf.replace("(INTERCONNECT ", f"{''.join(lines)}(INTERCONNECT ", 1)
+
+
 def untimed_error(names: Iterable[str]) -> CheckError:
     return CheckError(
         f"nextpnr does not time {', '.join(sorted(names))}, so no clock is known to be safe; "

@@ -5,13 +5,12 @@ from collections import defaultdict
 from functools import cache
 
 from spso.boards.bitstream.chip import Chip, Tile
-from spso.boards.bitstream.database import TileType, device_table
+from spso.boards.bitstream.database import TileType, device_table, relative_wire
 from spso.boards.bitstream.netlist import Wire
 from spso.support.errors import CheckError
 
 # The outputs of the cells that are decoded: LUTs, flip-flops, multipliers, RAMs, PLLs and pads.
 CELL_OUTPUT = re.compile(r"[FQ]\d|JP\d+_MULT18|JDO[AB]\d+_EBR|J(CLKO\w+|LOCK)_PLL|JPADDI[A-D]_PIO")
-_NAME = re.compile(r"(?:(\d\d)K_)?(?:(?:([NS])(\d+))?(?:([EW])(\d+))?_)?(.+)")
 
 
 class Routing:
@@ -58,7 +57,7 @@ class Routing:
     def _wired_to(self, wire: Wire) -> list[Wire]:
         sources = []
         for kind, sink_name, source_name in self._permanent.get(wire.name, ()):
-            _, down, right, name = _parse(sink_name)
+            _, down, right, name = relative_wire(sink_name)
             nearby = self._chip.at(wire.row - down, wire.column - right)
             for tile in self._by_kind[kind] if _is_global(name) else nearby:
                 if tile.kind == kind and (source := self._wire(tile, source_name)):
@@ -93,7 +92,7 @@ class Routing:
 
     def _wire(self, tile: Tile, relative_name: str) -> Wire | None:
         """None if only another size of chip has that wire."""
-        die, down, right, name = _parse(relative_name)
+        die, down, right, name = relative_wire(relative_name)
         if die not in (None, self._die):
             return None
         if _is_global(name):
@@ -110,16 +109,6 @@ def _permanent(tile: TileType) -> list[tuple[str, str]]:
         if all(bit[0] == "!" for bit in bits) and "BOUNCE" not in source
     ]
     return tile.fixed + resting
-
-
-@cache
-def _parse(relative_name: str) -> tuple[str | None, int, int, str]:
-    """A name such as 85K_N1E2_JF0: for this die, JF0 of the tile one up and two to the right."""
-    match = _NAME.fullmatch(relative_name)
-    assert match
-    die, vertical, rows, horizontal, columns, name = match.groups()
-    down, right = int(rows or 0), int(columns or 0)
-    return die, -down if vertical == "N" else down, -right if horizontal == "W" else right, name
 
 
 @cache

@@ -23,6 +23,9 @@ class Placement(NamedTuple):
     wiring: Wiring
     places: Reals
 
+    def bel(self, cell: str) -> str:
+        return self.bels.get(cell) or str(self.packed.fixed_bel(cell))
+
 
 def place(packed: Packed, fabric: Fabric, columns: PinColumns, seed: int) -> Placement | None:
     """None if there is no room for all the cells."""

@@ -1,13 +1,15 @@
 """A netlist that nextpnr has packed, in the JSON form that it writes and reads."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 _REMARKS = {"src", "hdlname", "module_not_derived", "force_downto", "abc9_carry"}
+
+Cell = dict[str, Any]
 
 
 class Pin(NamedTuple):
@@ -28,7 +30,12 @@ class Packed:
         return self.module["settings"]["arch.type"].upper().replace("_", "-")
 
     @property
-    def cells(self) -> dict[str, Any]:
+    def grade(self) -> str:
+        """Of speed. The 5G chips have one of their own."""
+        return "5G" if "5G" in self.device else self.module["settings"]["arch.speed"]
+
+    @property
+    def cells(self) -> dict[str, Cell]:
         return self.module["cells"]
 
     def fixed_bel(self, cell: str) -> str | None:
@@ -44,8 +51,11 @@ class Packed:
     def connections(self) -> Iterator[tuple[Pin, Pin]]:
         """From a driver to a sink, for all nets but the clocks, which have their own wires."""
         for sink, net in self._pins("input"):
-            if (source := self._drivers.get(net)) and self.cells[source.cell]["type"] != "DCCA":
+            if (source := self._drivers.get(net)) and not self.is_clock(source):
                 yield source, sink
+
+    def is_clock(self, driver: Pin) -> bool:
+        return self.cells[driver.cell]["type"] == "DCCA"
 
     def chains(self) -> Iterator[list[str]]:
         """The cells in the order of their carries. One without any is a chain by itself."""
@@ -57,30 +67,33 @@ class Packed:
                 chain.append(following[chain[-1]])
             yield chain
 
-    def write(self, path: Path, bels: Mapping[str, str], routes: Mapping[Pin, str]) -> None:
-        """For `nextpnr --no-pack`, with these cells constrained to their places, and these routes.
+    def write(self, path: Path, bels: Mapping[str, str], is_cut: Callable[[Cell], bool]) -> None:
+        """For `nextpnr --no-pack`, with these cells constrained to their places, which it checks.
 
-        As constraints they are checked, and bound only after nextpnr has learnt which LUTs' inputs
-        its router must not exchange. A finished placement that it loads gets neither.
+        A cell that `is_cut` gets inputs that nothing drives, but for the clock. nextpnr then sets
+        it up as if they were connected, and routes none of them.
         """
+        nets = self.module["netnames"]
+        clocks = {net for net, pin in self._drivers.items() if self.is_clock(pin)}
+        undriven = 1 + max(bit for net in nets.values() for bit in net["bits"] if bit != "x")
+        cells, routed = {}, set[Any](clocks)
         for name, cell in self.cells.items():
-            if name in bels:
-                cell["attributes"]["BEL"] = bels[name]
             # Loading would drop an empty port, and with it the constant that it is tied to.
-            ports = cell["connections"]
-            ports |= {port: ["x"] for port, nets in ports.items() if not nets}
-        # With a full chip's routes, nextpnr nears the 4 GB that its sandbox can address.
-        for each in *self.cells.values(), *self.module["netnames"].values():
-            each["attributes"] = {k: v for k, v in each["attributes"].items() if k not in _REMARKS}
-        by_net = {self.net(*driver): route for driver, route in routes.items()}
-        for net in self.module["netnames"].values():
-            if route := by_net.pop(net["bits"][0], None):
-                net["attributes"]["ROUTING"] = route
+            ports = {port: bits or ["x"] for port, bits in cell["connections"].items()}
+            if is_cut(cell):
+                inputs = (port for port, way in cell["port_directions"].items() if way == "input")
+                fed = {port: net for port in inputs if (net := self.net(name, port))}
+                ports |= {port: [undriven + net] for port, net in fed.items() if net not in clocks}
+            else:
+                routed.update(net for [net] in ports.values())
+            attributes = {k: v for k, v in cell["attributes"].items() if k not in _REMARKS}
+            attributes |= {"BEL": bels[name]} if name in bels else {}
+            cells[name] = cell | {"connections": ports, "attributes": attributes}
         kept = "arch", "synth"  # the other settings would override the router's command line
-        settings = {
-            key: text for key, text in self.module["settings"].items() if key.startswith(kept)
-        }
-        path.write_text(json.dumps({"modules": {"top": self.module | {"settings": settings}}}))
+        settings = {k: text for k, text in self.module["settings"].items() if k.startswith(kept)}
+        nets = {name: net for name, net in nets.items() if routed.intersection(net["bits"])}
+        module = self.module | {"cells": cells, "netnames": nets, "settings": settings}
+        path.write_text(json.dumps({"modules": {"top": module}}))
 
     @cached_property
     def _drivers(self) -> dict[int | None, Pin]:

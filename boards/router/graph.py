@@ -12,12 +12,11 @@ from numba import njit
 from numpy.typing import NDArray
 
 from spso.boards.placer.fabric import Integers, Reals
-from spso.boards.router.chipdb import ChipDb
+from spso.boards.router.chipdb import ChipDb, exchanged_input
 
 REACH = 18  # tiles, in each direction, for which the estimate has a table
 PS_PER_TILE, WIRES_PER_TILE = 47.0, 1 / 6  # of the longest wires, where the table has nothing
 _CLOCK_WIRES = "G_", "L_", "R_"  # begin the names of those that nextpnr keeps for clocks
-_IS_EXCHANGE = 0x4000
 
 _EDGE = np.dtype(
     [("wire", np.int32), ("ps", np.int16), ("per_load", np.uint8), ("needs", np.uint8)]
@@ -25,7 +24,7 @@ _EDGE = np.dtype(
 
 
 class Exchange(IntEnum):
-    """Which of a LUT's inputs may stand in for which. nextpnr rewrites its table to match."""
+    """Which of a LUT's inputs may stand in for which. Its table is rewritten to match."""
 
     NONE = 0
     IN_PAIRS = 1  # A with B, and C with D
@@ -78,13 +77,11 @@ def graph_of(chip: ChipDb) -> Graph:
 
 
 def _edges(chip: ChipDb, pips: NDArray[Any]) -> NDArray[Any]:
-    edges, flags = np.zeros(len(pips), _EDGE), pips["exchange"]
-    edges["ps"] = chip.delays["base"][pips["timing"]]
-    edges["per_load"] = chip.delays["per_load"][pips["timing"]].clip(0, 255)
-    is_in_pair = flags >> 1 & 1 == flags >> 3 & 1
-    edges["needs"] = np.where(is_in_pair, Exchange.IN_PAIRS, Exchange.ANY) * (
-        flags & _IS_EXCHANGE > 0
-    )
+    edges, figures = np.zeros(len(pips), _EDGE), chip.slowest_delays[pips["timing"]]
+    edges["ps"], edges["per_load"] = figures["base"], figures["per_load"].clip(0, 255)
+    pin = exchanged_input(pips)
+    is_in_pair = pin >> 1 == pips["exchange"] >> 3 & 1
+    edges["needs"] = np.where(is_in_pair, Exchange.IN_PAIRS, Exchange.ANY) * (pin >= 0)
     return edges
 
 

@@ -36,12 +36,14 @@ class Trees(NamedTuple):
     ns: Reals  # by pin
 
 
-def negotiate(graph: Graph, nets: Nets, paths: Callable[[Reals | None], Reals]) -> Trees | None:
+def negotiate(
+    graph: Graph, nets: Nets, paths: Callable[[Reals | None], Reals], taken: Integers
+) -> Trees | None:
     """None if wires are lacking. `paths` maps the pins' delays to the longest path through each."""
     space, count = space_for(graph), len(nets.pins)
     roots = np.zeros(len(nets.sources), BRANCH)
     roots["wire"], roots["parent"] = nets.sources, NONE
-    space.wires["users"][nets.sources] = 1
+    space.wires["users"][np.r_[nets.sources, taken]] = 1
     starts = np.arange(len(roots) + 1, dtype=np.int32)
     trees = Trees(starts, roots, np.full(count, NONE, np.int32), np.zeros(count, np.float32))
     through = paths(None)

@@ -1,19 +1,21 @@
 """The nets that our router takes, as the wires at their pins."""
 
-import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from spso.boards.placer import Placement
 from spso.boards.placer.fabric import Fabric, Integers, Kind
-from spso.boards.placer.packed import Packed, Pin
+from spso.boards.placer.packed import Cell, Pin
 from spso.boards.placer.wiring import PinColumns
 from spso.boards.router.chipdb import ChipDb
 from spso.boards.router.graph import Exchange, Graph
 
 _HARD = {"DP16KD": (Kind.RAM, "EBR"), "MULT18X18D": (Kind.MULTIPLIER, "MULT18")}
+_OURS = {"TRELLIS_COMB", "TRELLIS_FF", "TRELLIS_RAMW", *_HARD}
 _MOST_OWN_PIPS = 3
 _EXCHANGES = {"LOGIC": Exchange.ANY, "CCU2": Exchange.IN_PAIRS}
 
@@ -28,26 +30,28 @@ class Nets(NamedTuple):
     connections: Integers  # by pin: its place among those of the netlist
 
 
-def nets_of(packed: Packed, bels: Mapping[str, str], chip: ChipDb) -> tuple[list[Pin], Nets]:
-    """With the driver of each. They are in the order of their tiles, which suits a CPU's cache."""
+def is_ours(cell: Cell) -> bool:
+    """Whether we route the connections that lead to it."""
+    return cell["type"] in _OURS
 
-    def wire(pin: Pin) -> int | None:
-        name = pin.cell in bels and _wire_name(
-            packed.cells[pin.cell]["type"], bels[pin.cell], pin.port
-        )
-        return chip.pin_wire(bels[pin.cell], name) if name else None
+
+def nets_of(placement: Placement, connections: Sequence[tuple[Pin, Pin]], chip: ChipDb) -> Nets:
+    """They are in the order of their tiles, which suits a CPU's cache."""
+    cells = placement.packed.cells
+
+    def wire(pin: Pin) -> int:
+        bel = placement.bel(pin.cell)
+        return chip.pin_wire(bel, _wire_name(cells[pin.cell]["type"], bel, pin.port))
 
     sinks: dict[Pin, list[tuple[int, int, int]]] = defaultdict(list)
-    for index, (source, sink) in enumerate(packed.connections()):
-        if (pin := wire(sink)) is not None:
-            cell = packed.cells[sink.cell]
+    for index, (source, sink) in enumerate(connections):
+        if is_ours(cell := cells[sink.cell]):
             mode = cell["parameters"].get("MODE", "LOGIC") if cell["type"] == "TRELLIS_COMB" else ""
-            sinks[source].append((pin, _EXCHANGES.get(mode, Exchange.NONE), index))
-    sources = sorted((found, source) for source in sinks if (found := wire(source)) is not None)
-    drivers = [source for _, source in sources]
-    starts = np.cumsum([0, *(len(sinks[each]) for each in drivers)], dtype=np.int32)
-    columns = np.array([sink for each in drivers for sink in sinks[each]], np.int32).T.copy()
-    return drivers, Nets(starts, np.array([found for found, _ in sources], np.int32), *columns)
+            sinks[source].append((wire(sink), _EXCHANGES.get(mode, Exchange.NONE), index))
+    sources = sorted((wire(source), source) for source in sinks)
+    starts = np.cumsum([0, *(len(sinks[each]) for _, each in sources)], dtype=np.int32)
+    columns = np.array([sink for _, each in sources for sink in sinks[each]], np.int32).T.copy()
+    return Nets(starts, np.array([found for found, _ in sources], np.int32), *columns)
 
 
 def pin_columns(chip: ChipDb, graph: Graph, fabric: Fabric) -> PinColumns:
@@ -66,15 +70,22 @@ def pin_columns(chip: ChipDb, graph: Graph, fabric: Fabric) -> PinColumns:
     return found
 
 
-def _wire_name(kind: str, bel: str, port: str) -> str | None:
-    """None for the pins of pads and clocks, which are left to nextpnr."""
+def _wire_name(kind: str, bel: str, port: str) -> str:
     if kind in _HARD:
         return f"J{port}_{_HARD[kind][1]}"
-    site = re.search(r"SLICE([A-D])\.\D+([01]?)$", bel)
-    return site and f"{_in_slice(port, site[1], int(site[2] or 0))}_SLICE"
+    if kind == "EHXPLLL":
+        return f"J{port}_PLL"
+    if kind == "TRELLIS_IO":
+        return f"JPADDI{bel[-1]}_PIO"
+    return _in_slice(bel.rpartition("SLICE")[2], port)
 
 
-def _in_slice(port: str, letter: str, half: int) -> str:
+@cache
+def _in_slice(site: str, port: str) -> str:
+    return f"{_slice_wire(port, site[0], int(site.endswith('1')))}_SLICE"
+
+
+def _slice_wire(port: str, letter: str, half: int) -> str:
     number = "ABCD".index(letter)
     match port, half:
         case "CE" | "LSR" | "WRE", _:

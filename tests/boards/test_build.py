@@ -13,8 +13,9 @@ import pytest
 from spso.boards import flow as flow_module
 from spso.boards.build import flash, run_flow
 from spso.boards.catalog import BOARDS, board
-from spso.boards.flow import Flow
+from spso.boards.flow import DELAYS, Flow
 from spso.boards.retune import LUT_NAME
+from spso.boards.timing import longest_path
 from spso.boards.tools import run_tool
 from spso.spec.link import PHASE_BITS, bit_step
 from spso.support.errors import CheckError, Error
@@ -36,8 +37,8 @@ def test_the_clock_found_is_just_under_fmax(name, tmp_path):
     out = tmp_path / "dépôt with spaces"
     built = run_flow(flow(name), None, out)
     assert 0.95 * built.fmax_mhz < built.clock_mhz <= built.fmax_mhz
-    routed = re.findall(r"Max frequency .*: ([\d.]+) MHz", (out / "routing.log").read_text())[-1]
-    assert built.fmax_mhz <= 0.98 * float(routed)
+    path = longest_path((flow(name).routed / DELAYS).read_text(), [], ".*")
+    assert built.fmax_mhz <= 0.98 * 1000 / path[-1].arrival_ns
     assert built.bitstream.parent == out and built.bitstream.stat().st_size > 10_000
     assert built.brams == 1 and built.ffs >= 16 + PHASE_BITS and built.luts >= 2 * PHASE_BITS
     assert "Critical path" in (out / "critical-path.txt").read_text()

@@ -6,37 +6,24 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-from amaranth import Cat, Mux, Signal
 
 from spso.boards import timing
 from spso.boards.catalog import board
 from spso.boards.flow import DELAYS, ROUTING_LOG, Flow
-from spso.boards.layout import lay_out
+from spso.boards.placer import place
 from spso.boards.placer.blocks import FREE, Blocks
 from spso.boards.placer.fabric import PAIR, ROW, TILE, Fabric, Kind
 from spso.boards.placer.packed import Packed
 from spso.boards.placer.seating import seat
 from spso.boards.report import Report
+from spso.boards.router.chipdb import ChipDb
+from spso.boards.router.graph import graph_of
+from spso.boards.router.nets import pin_columns
 from spso.boards.timing import longest_path
 from spso.boards.tools import run_tool
-from spso.hdl.primitives.delay import delayed
-from spso.hdl.primitives.logic import registered
-from tests.support.small_top import SmallTop
+from tests.support.small_top import MixedTop
 
 pytestmark = pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable")
-
-
-class MixedTop(SmallTop):
-    """With LUT RAM, many resets and enables, a constant register and two equal ones."""
-
-    def stir(self, m, word):
-        copies = [registered(m, word[0], keep=True) for _ in range(2)]
-        word = delayed(m, word, 12) + registered(m, Cat(*copies, word[3:], 1))
-        for bit in range(12):
-            word, last = Signal(16, reset_less=True), word
-            with m.If(last[bit + 1]):
-                m.d.sync += word.eq(Mux(last[bit], 0, last + last.rotate_left(bit + 1)))
-        return word
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +58,9 @@ def settings(config):
 def test_a_placement_that_is_handed_over_configures_the_same_cells(flow, reference, tmp_path):
     placed, packed = (Packed.read(reference / name) for name in ("placed.json", "packed.json"))
     free = [name for name in packed.cells if not packed.fixed_bel(name)]
-    packed.write(tmp_path / "top.json", {name: placed.fixed_bel(name) for name in free}, {})
+    packed.write(
+        tmp_path / "top.json", {name: placed.fixed_bel(name) for name in free}, lambda cell: False
+    )
     nextpnr(flow, "top.json", tmp_path, "--no-pack", "--no-route")
 
     ours = settings(tmp_path / "top.config")
@@ -79,35 +68,27 @@ def test_a_placement_that_is_handed_over_configures_the_same_cells(flow, referen
     assert {"DPRAM", "CCU2", "MULT18X18D", "DP16KD"} <= set(re.findall(r"\w+", str(ours)))
 
 
-def test_nextpnr_moves_nothing_and_its_wires_are_longer(flow, reference):
-    ours, theirs = (path.read_text() for path in (flow.routed / ROUTING_LOG, reference / "log"))
-    placed, cells = (
-        re.findall(r"Placed (\d+) cells based|\s(\d+)/ *\d+ ", ours)[-1][0],
-        Report(flow).size,
-    )
+def test_nextpnr_moves_nothing(flow):
+    log, cells = (flow.routed / ROUTING_LOG).read_text(), Report(flow).size
+    placed = re.findall(r"Placed (\d+) cells based", log)[-1]
     assert int(placed) > cells.luts + cells.ffs
-    short, long = (int(re.findall(r"wirelen = (\d+)", log)[-1]) for log in (ours, theirs))
-    assert short < long
 
 
-def test_the_seed_decides_the_layout(reference, tmp_path):
-    def placed(seed):
-        shutil.copy(reference / "packed.json", tmp_path)
-        assert lay_out(tmp_path / "packed.json", seed)
-        return (tmp_path / "packed.json").read_bytes()
+def test_the_seed_decides_the_layout(reference):
+    packed = Packed.read(reference / "packed.json")
+    chip, fabric = ChipDb(packed.device, packed.grade), Fabric.of(packed.device)
+    columns = pin_columns(chip, graph_of(chip), fabric)
+    first, again, other = (place(packed, fabric, columns, seed).bels for seed in (1, 1, 2))
+    assert first == again != other
 
-    assert placed(1) == placed(1) != placed(2)
 
-
-def test_nextpnr_keeps_our_routes_and_they_are_faster_than_its_own(flow, reference, tmp_path):
-    ours = Report(flow)
-    [(ripped, *_)] = re.findall(r"\| +(\d+) +\d+ \|.*\| +0\|", ours.log)
-    assert int(re.findall(r"Routing (\d+) arcs", ours.log)[0]) < 60 and int(ripped) < 9
+def test_our_layout_has_shorter_wires_and_paths_than_nextpnrs_own(flow, reference, tmp_path):
     shutil.copy(reference / "top.json", tmp_path)
     nextpnr(flow, "top.json", tmp_path, "--sdf", "own.sdf")
-    delays = (tmp_path / "own.sdf").read_text()
-    theirs = longest_path(delays, [], ".*")
-    assert ours.longest_path[-1].arrival_ns < theirs[-1].arrival_ns
+    theirs = longest_path((tmp_path / "own.sdf").read_text(), [], ".*")
+    assert Report(flow).longest_path[-1].arrival_ns < theirs[-1].arrival_ns
+    short, long = ((each / "top.config").read_text() for each in (flow.routed, tmp_path))
+    assert short.count("arc:") < long.count("arc:")
 
 
 def test_the_carries_that_we_halve_are_those_that_nextpnr_halves_itself(flow, reference, tmp_path):
@@ -143,24 +124,6 @@ def test_the_fabric_has_the_capacity_of_the_chip(device, name):
     fabric, size = Fabric.of(device), board(name).capacity
     found = [len(fabric.slots(kind)) for kind in Kind if kind != Kind.OTHER]
     assert found == [size.luts, size.ffs, size.brams, size.dsps]
-
-
-def test_the_router_exchanges_only_the_inputs_that_a_lut_allows(flow, reference, tmp_path):
-    shutil.copy(reference / "packed.json", tmp_path)
-    assert lay_out(tmp_path / "packed.json", 1)
-    nextpnr(flow, "packed.json", tmp_path, "--no-pack", "--write", "routed.json")
-    routed = Packed.read(tmp_path / "routed.json")
-    modes = {
-        routed.fixed_bel(n): cell["parameters"].get("MODE") for n, cell in routed.cells.items()
-    }
-    wires = ";".join(net["attributes"]["ROUTING"] for net in routed.module["netnames"].values())
-    exchanges = defaultdict(set)
-    for tile, wire, index, pin in re.findall(r"(X\d+/Y\d+)/0_0_(\w)(\d)->0_0_(\w)\d_SLICE", wires):
-        if wire != pin:
-            bel = f"{tile}/SLICE{'ABCD'[int(index) // 2]}.K{int(index) % 2}"
-            exchanges[modes[bel]].add(wire + pin)
-    assert exchanges.keys() == {None, "CCU2"}
-    assert exchanges["CCU2"] <= {"AB", "BA", "CD", "DC"}
 
 
 def test_flip_flops_with_rare_resets_huddle_when_room_is_short():

@@ -74,7 +74,7 @@ def report(name):
     return Report(Flow(SmallTop(), board(name)))
 
 
-@pytest.mark.parametrize("name", ["ulx3s-25f", "icebreaker", TANG])
+@pytest.mark.parametrize("name", ["icebreaker", TANG])  # test_router.py has the ECP5's
 def test_without_allowances_our_longest_path_is_nextpnrs(name):
     path = longest_path((report(name).flow.routed / DELAYS).read_text(), [], ".*")
     assert path[-1].arrival_ns == pytest.approx(report(name).routers_period_ns, abs=0.005)
@@ -86,7 +86,8 @@ def test_the_ecpix5_holds_with_the_block_ram_of_speed_grade_8():
     grade_8 = max(arc["rising"][2] for arc in arcs if arc["type"] == "IOPath") / 1000
     clock, output, *_ = report("ecpix5-45f").longest_path
     assert (clock.port, output.port[:3]) == ("CLKB", "DOB") and output.arrival_ns >= grade_8
-    assert report("ecpix5-45f").fmax_mhz < 1000 / (report("ecpix5-45f").routers_period_ns + 2)
+    bare = longest_path((report("ecpix5-45f").flow.routed / DELAYS).read_text(), [], ".*")
+    assert report("ecpix5-45f").fmax_mhz < 1000 / (bare[-1].arrival_ns + 2)
 
 
 class EveryRam(SmallTop):

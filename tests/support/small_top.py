@@ -1,10 +1,12 @@
 """A design with the ports of the real top level, which builds in seconds."""
 
-from amaranth import Cat, Module, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
+from spso.hdl.primitives.delay import delayed
+from spso.hdl.primitives.logic import registered
 from spso.spec.link import PHASE_BITS
 
 
@@ -30,3 +32,16 @@ class SmallTop(wiring.Component):
             m.d.sync += word.eq((factor * history)[8:])
         m.d.sync += self.done.eq(word.xor())
         return m
+
+
+class MixedTop(SmallTop):
+    """With LUT RAM, many resets and enables, a constant register and two equal ones."""
+
+    def stir(self, m, word):
+        copies = [registered(m, word[0], keep=True) for _ in range(2)]
+        word = delayed(m, word, 12) + registered(m, Cat(*copies, word[3:], 1))
+        for bit in range(12):
+            word, last = Signal(16, reset_less=True), word
+            with m.If(last[bit + 1]):
+                m.d.sync += word.eq(Mux(last[bit], 0, last + last.rotate_left(bit + 1)))
+        return word
