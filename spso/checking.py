@@ -103,6 +103,7 @@ class Checker:
 
     def check_built_in_run(self) -> None:
         """As far as it has come since power-up."""
+        self._host.stop()  # The gates of an idle chip are simulated far faster.
         found = self._host.best()
         if found.iterations:
             settings = replace(self._choice.defaults, iterations=found.iterations)
