@@ -27,10 +27,10 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 SOLAR_CELL, SOLAR_CURVE = EXAMPLES / "solar_cell.py", EXAMPLES / "data" / "rtc_france.csv"
 SEEDS = range(25)
 _PSO = {"method": "pso", "particles": 32, "swarms": 15, "parts": "auto"}
-_HYBRID = {"particles": 32, "swarms": 12, "parts": "auto"}
+_HYBRID = {"particles": 60, "swarms": 6, "parts": "auto"}
 DESIGNS: dict[str, tuple[Any, dict[str, Any]]] = {
     "paper": ("paper", {}),
-    "solar-cell": (SOLAR_CELL, {"parts": 4}),
+    "solar-cell": (SOLAR_CELL, {"parts": "auto"}),
     "rastrigin-32": ("rastrigin", {"particles": 32, "parts": 4}),
     "rosenbrock-256": (EXAMPLES / "rosenbrock.py", {}),
     "rastrigin-pso": ("rastrigin", _PSO),
@@ -38,8 +38,9 @@ DESIGNS: dict[str, tuple[Any, dict[str, Any]]] = {
     "rastrigin-hybrid": ("rastrigin", _HYBRID),
     "rosenbrock-hybrid": ("rosenbrock", _HYBRID),
 }
-LEAST_RATES = {"rosenbrock-256": 30e6, "rastrigin-pso": 80e6, "rosenbrock-pso": 87e6}
-LEAST_HYBRID_SHARE, LEAST_SOLAR_GAIN = 0.8, 25
+LEAST_RATES = {"rosenbrock-256": 30e6, "rastrigin-pso": 135e6, "rosenbrock-pso": 135e6}
+LEAST_RATES |= {"rastrigin-hybrid": 115e6, "rosenbrock-hybrid": 115e6}
+MOST_SOLAR_SECONDS = 0.45e-3
 MOST_MICROSECONDS = {"rastrigin-32": 2, "paper": 1.17}
 MOST_PAPER_LUTS = 12_000
 
@@ -77,7 +78,7 @@ def chips(names: tuple[str, ...], chart: Path | None) -> None:
     click.echo(f"pygmo with 3 particles in 2-D: {small:.2f} us an iteration")
 
     missed = list(_missed(measured))
-    if "solar-cell" in measured and _solar_gain(measured["solar-cell"]) < LEAST_SOLAR_GAIN:
+    if "solar-cell" in measured and _solar_seconds(measured["solar-cell"]) > MOST_SOLAR_SECONDS:
         missed.append("solar-cell")
     if chart:
         _draw(rates, measured).savefig(chart, dpi=110)
@@ -88,17 +89,13 @@ def chips(names: tuple[str, ...], chart: Path | None) -> None:
 def _missed(measured: dict[str, Chip]) -> Iterator[str]:
     for name, chip in measured.items():
         least = LEAST_RATES.get(name, 0)
-        if name.endswith("hybrid"):
-            plain = name.replace("hybrid", "pso")
-            rate = measured[plain].rate if plain in measured else LEAST_RATES[plain]
-            least = LEAST_HYBRID_SHARE * rate
         large = name == "paper" and chip.build.luts > MOST_PAPER_LUTS
         if large or chip.rate < least or chip.microseconds > MOST_MICROSECONDS.get(name, np.inf):
             yield name
 
 
-def _solar_gain(chip: Chip) -> float:
-    """How much sooner than SciPy the chip is within 0.1% of the optimum, in the median."""
+def _solar_seconds(chip: Chip) -> float:
+    """Until the chip is within 0.1% of the optimum, in the median. It shows SciPy's beside them."""
     example, design = runpy.run_path(str(SOLAR_CELL)), chip.design
     data = spso.read_data(SOLAR_CURVE, design.problem)
     goal = 1.001 * example["misfit"](design.run(data=data).x.astype(float), **data)
@@ -116,7 +113,7 @@ def _solar_gain(chip: Chip) -> float:
         f"Solar cell: {needed} iterations in {ours * 1e3:.2f} ms; SciPy {theirs * 1e3:.1f} ms, "
         f"{theirs / ours:.1f} times as long"
     )
-    return theirs / ours
+    return ours
 
 
 def _draw(rates: dict[str, dict[str, float]], measured: dict[str, Chip]) -> Figure:

@@ -20,7 +20,10 @@ from spso.spec.link import bit_step
 from spso.support.errors import CheckError
 from tests.support.small_top import SmallTop
 
-pytestmark = pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable")
+pytestmark = [
+    pytest.mark.thorough,
+    pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable"),
+]
 WIDTHS = 1, 2, 4, 9, 18, 36
 
 

@@ -22,7 +22,10 @@ from spso.support.errors import CheckError, Error
 from tests.support.small_top import SmallTop
 
 QUICK = "ulx3s-25f", "icebreaker"
-pytestmark = pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable")
+pytestmark = [
+    pytest.mark.thorough,
+    pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable"),
+]
 
 
 @cache

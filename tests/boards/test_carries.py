@@ -9,6 +9,8 @@ from spso.boards.placer.carries import trim_carries
 from spso.boards.placer.packed import Packed
 from spso.boards.tools import run_tool
 
+pytestmark = pytest.mark.thorough
+
 WIDTH, CASES = 10, 4000
 SUMS = {  # in Verilog, and in NumPy
     "a + b": lambda a, b: a + b,

@@ -23,7 +23,10 @@ from spso.boards.timing import longest_path
 from spso.boards.tools import run_tool
 from tests.support.small_top import MixedTop
 
-pytestmark = pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable")
+pytestmark = [
+    pytest.mark.thorough,
+    pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable"),
+]
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,10 @@ from spso.spec.machine import Depth
 from spso.support.errors import CheckError
 from tests.support.small_top import SmallTop
 
-pytestmark = pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable")
+pytestmark = [
+    pytest.mark.thorough,
+    pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable"),
+]
 TANG = pytest.param("tang-primer-20k", marks=pytest.mark.slow)
 
 

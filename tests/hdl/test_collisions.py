@@ -12,7 +12,10 @@ from spso.sim.simulation import simulate_stream
 from spso.spec.methods import BUILT_IN
 from tests.support import cores
 
-pytestmark = pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable")
+pytestmark = [
+    pytest.mark.thorough,
+    pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable"),
+]
 
 
 def invert_reads(monkeypatch, when=lambda read, write: read.addr == write.addr):

@@ -7,6 +7,8 @@ import spso
 from spso.spec.machine import Depth
 from tests.support.designs import check_every_cycle
 
+pytestmark = pytest.mark.thorough
+
 
 def assert_exact(design, **machine):
     report = check_every_cycle(design, **machine)

@@ -9,6 +9,8 @@ import spso
 from spso.sim.simulation import simulate
 from spso.spec.machine import Depth
 
+pytestmark = pytest.mark.thorough
+
 slow = pytest.mark.slow
 
 

@@ -17,7 +17,7 @@ from tests.support.operators import Bank, assert_same_bits, patterns
 ROUNDED = (Op.DIVIDE, Op.SQRT)
 ELEMENTARY = (Op.EXP, Op.LOG, Op.SIN, Op.COS, Op.ARCTAN)
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+pytestmark = [pytest.mark.thorough, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 every_depth = pytest.mark.parametrize("depth", Depth, ids=lambda depth: depth.name)
 
 

@@ -21,6 +21,8 @@ from spso.spec.machine import Depth
 from spso.spec.operations import Op
 from tests.support.proofs import Algebra, Polynomial, Unrolled, counterexample, number
 
+pytestmark = pytest.mark.thorough
+
 # What may be known of the second operand, with a case for each way of building the product.
 FACTORS = {
     "general": None,

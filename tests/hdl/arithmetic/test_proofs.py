@@ -11,6 +11,8 @@ from spso.spec.operations import Op
 from tests.support.operators import Alone
 from tests.support.proofs import Unrolled
 
+pytestmark = pytest.mark.thorough
+
 NAN = z3.fpNaN(z3.Float32())
 
 

@@ -18,6 +18,8 @@ from tests.support.designs import builtin_design, check_every_cycle
 from tests.support.evaluators import check_evaluator
 from tests.support.loops import VARIABLES, random_datasets, random_loops
 
+pytestmark = pytest.mark.thorough
+
 SEEDS = [seed for seed in range(400) if sections(random_loops(seed))][:100]
 
 
