@@ -40,7 +40,7 @@ TEST_FILES = (
     "tests/sim/test_*.py",
     *(f"tests/spso/test_{name}.py" for name in ("design", "many", "optimizer", "planning", "warm")),
 )
-PYTEST = "-m", "pytest", "-n0", "-x", "-q", "--tb=line", "-p", "benchmarks.reach"
+PYTEST = "-m", "pytest", "-m", "not slow", "-n0", "-x", "-q", "--tb=line", "-p", "benchmarks.reach"
 NO_TESTS = "failed with status 5"  # as when all of a file's are slow
 # Hardware with a fault is not in the cache, so a test that uses this file takes so much longer.
 COMPILER, COMPILING_SECONDS = "sim/verilator.py", 15

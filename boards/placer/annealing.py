@@ -23,9 +23,13 @@ from spso.boards.placer.wiring import Wiring, wire_delay
 _TEMPERATURES = np.geomspace(2, 0.1, 100)  # in tiles of wire
 _SWEEPS = 6  # over all blocks at each; the timing is looked at in between
 _HASTE = 40  # what a nanosecond of an urgent wire is worth, in tiles of wire
+# A wire that is not urgent may take a share of its path's slack to this quantile of all paths.
+_LATE, _SLACK_SHARE = 0.998, 0.5
+_FINE = np.float32(1000)  # for each nanosecond more, or one move could make it the longest
 _MOST_MOVED = 128  # cells in one move
 _STEP, _LEAP = 2, 8  # tiles; RAMs and multipliers always leap, and others now and then
 _LEAPS = 0.1
+_HOMINGS = 0.05  # the share of moves that start from the far end of a block's costliest wire
 
 
 class _Pulls(NamedTuple):
@@ -36,6 +40,7 @@ class _Pulls(NamedTuple):
     skew: Integers  # in columns
     per_tile: Reals
     per_ns: Reals
+    allowed: Reals  # the delay beyond which it is fined
     delays: Reals  # by length
 
 
@@ -51,11 +56,13 @@ def anneal(
     delays = wire_delay(np.arange(2 * COLUMNS, dtype=np.float32))
     for temperature in _TEMPERATURES:
         wiring.seat_pins(seating.slot, fabric)
-        wiring.retime(coordinates(seating.slot))
+        places = coordinates(seating.slot)
+        paths = wiring.retime(places)
+        slack = np.quantile(paths, _LATE) - paths
+        allowed = (wire_delay(wiring.lengths(places)) + _SLACK_SHARE * slack).astype(np.float32)
         skews = (signs * wiring.skew[wires, 0]).astype(np.int32)
-        pulls = _Pulls(
-            starts, others, skews, wiring.share[wires], _HASTE * wiring.urgency[wires], delays
-        )
+        weights = wiring.share[wires], _HASTE * wiring.urgency[wires]
+        pulls = _Pulls(starts, others, skews, *weights, allowed[wires], delays)
         _sweep(blocks, seating, pulls, temperature, rng)
 
 
@@ -68,6 +75,8 @@ def _sweep(
         for block in range(len(blocks.starts) - 1):
             first = blocks.starts[block]
             shift = _draw_shift(blocks, seating, first, rng)
+            if rng.random() < _HOMINGS:
+                shift += _way_home(blocks, seating, pulls, block)
             moved = _gather(blocks, seating, block, shift, cells, shifts) if shift else 0
             if not moved:
                 continue
@@ -92,6 +101,21 @@ def _draw_shift(blocks: Blocks, seating: Seating, cell: int, rng: np.random.Gene
     if hard or blocks.step[cell] == TILE:
         return shift
     return shift + (place // PAIR - seating.slot[cell] % TILE // PAIR) * PAIR
+
+
+@njit(cache=True, inline="always")
+def _way_home(blocks: Blocks, seating: Seating, pulls: _Pulls, block: int) -> int:
+    """A carry chain that found no room nearby cannot creep back between the others."""
+    worst, way = 0.0, 0
+    for cell in range(blocks.starts[block], blocks.starts[block + 1]):
+        here = seating.slot[cell]
+        for wire in range(pulls.starts[cell], pulls.starts[cell + 1]):
+            there = seating.slot[pulls.other[wire]]
+            rows, columns = there // ROW - here // ROW, there % ROW // TILE - here % ROW // TILE
+            cost = pulls.per_ns[wire] * (abs(rows) + abs(columns))
+            if cost > worst:
+                worst, way = cost, rows * ROW + columns * TILE
+    return way
 
 
 @njit(cache=True, inline="always")
@@ -134,6 +158,7 @@ def _cost(seating: Seating, pulls: _Pulls, cells: Integers, moved: int) -> float
             length = abs(here // ROW - there // ROW) + abs(columns)
             cost += pulls.per_tile[wire] * np.float32(length)
             cost += pulls.per_ns[wire] * pulls.delays[length]
+            cost += _FINE * max(pulls.delays[length] - pulls.allowed[wire], np.float32(0))
     return float(cost)
 
 

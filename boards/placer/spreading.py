@@ -3,10 +3,13 @@
 They start in one heap, where the wires are shortest. A repulsion then grows until little overlaps.
 """
 
+from statistics import median_low
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from spso.boards.placer.blocks import FREE, Blocks
@@ -17,7 +20,10 @@ from spso.boards.placer.wiring import Wiring
 _REPULSIONS = 1e-5 * 1.015 ** np.arange(1000)  # one for each step
 _OVERLAP = 0.12  # the share of the cells that may be left without room
 _REVIEW = 8  # steps between looks at the timing, and at the sites of RAMs and multipliers
-_HASTE = 2  # what a tile of an urgent wire is worth, in tiles of any other
+_HASTE = 4  # what a tile of an urgent wire is worth, in tiles of any other
+# Multipliers that share an operand would pull its registers apart, if they were in different rows.
+_REUNIONS, _PARTING = 2, 2000  # tries at one row for them; what another is worth, in square tiles
+_LEAST_SHARE = 0.3  # of an operand's wire. With less, its net is a constant or a control.
 _SITE_PULL = 30  # a RAM or a multiplier is drawn to its site as if it were this many cells
 
 
@@ -41,6 +47,19 @@ def spread(blocks: Blocks, wiring: Wiring, fabric: Fabric, rng: np.random.Genera
     return system.cells(system.on_sites(places))
 
 
+def _kin(members: NDArray[np.intp], blocks: Blocks, wiring: Wiring) -> list[NDArray[np.intp]]:
+    """The groups of these blocks that shared operands link, as places in `members`."""
+    wires = np.flatnonzero(
+        np.isin(blocks.block[wiring.sink], members) & (wiring.share > _LEAST_SHARE)
+    )
+    readers = np.searchsorted(members, blocks.block[wiring.sink[wires]])
+    shape = len(members), len(blocks.block)
+    reads = sparse.csr_array((np.ones(len(wires)), (readers, wiring.source[wires])), shape)
+    count, labels = connected_components(reads @ reads.T)
+    groups = (np.flatnonzero(labels == label) for label in range(count))
+    return [group for group in groups if len(group) > 1]
+
+
 class _System:
     """The forces on the bodies, which are the blocks and then the fields' fillers."""
 
@@ -56,6 +75,7 @@ class _System:
             (np.flatnonzero(blocks.kind[firsts] == kind), coordinates(fabric.slots(kind)))
             for kind in (Kind.RAM, Kind.MULTIPLIER)
         ]
+        self._kin = _kin(self._sites[1][0], blocks, wiring)
         self._hard = np.concatenate([members for members, _ in self._sites])
         self._charges = np.sum([field.charges(bodies) for field in self._fields], axis=0)
         self._charges[self._hard] = _SITE_PULL
@@ -86,8 +106,14 @@ class _System:
     def on_sites(self, places: Reals) -> Reals:
         """With each RAM and multiplier on a site of its own, all as near as can be."""
         places = places.copy()
-        for members, sites in self._sites:
-            _, chosen = linear_sum_assignment(cdist(places[members], sites, "sqeuclidean"))
+        for (members, sites), kin in zip(self._sites, ([], self._kin), strict=True):
+            costs = cdist(places[members], sites, "sqeuclidean")
+            _, chosen = linear_sum_assignment(costs)
+            for _ in range(_REUNIONS if kin else 0):
+                parted = np.zeros(costs.shape, bool)
+                for group in kin:
+                    parted[group] = sites[:, 1] != median_low(sites[chosen[group], 1])
+                _, chosen = linear_sum_assignment(costs + _PARTING * parted)
             places[members] = sites[chosen]
         return places
 

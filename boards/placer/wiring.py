@@ -21,8 +21,8 @@ _RAM_SETUP, _MULTIPLIER = 0.25, 3.93
 _LUT, _LUT_TO_CARRY, _CARRY_TO_SUM = 0.24, 0.45, 0.44
 _CARRY = 0.036  # of a LUT, which is half a slice
 # A wire takes time to leave a cell and to enter one, or less if it stays within a block.
-_LEAVING = {"TRELLIS_FF": 0.12, "DP16KD": 0.2, "MULT18X18D": 0.2}
-_ENTERING, _ENTERING_BY_TYPE = 0.5, {"CCU2": 0.72, "DP16KD": 0.8, "MULT18X18D": 0.62}
+_LEAVING = {"TRELLIS_FF": 0.12, "DP16KD": 0.32, "MULT18X18D": 0.32}
+_ENTERING, _ENTERING_BY_TYPE = 0.38, {"CCU2": 0.6, "DP16KD": 0.68, "MULT18X18D": 0.62}
 _DIRECT = {"DI": 0.12} | dict.fromkeys(("FCI", "WD", "WAD0", "WAD1", "WAD2", "WAD3"), 0.0)
 
 _LONG = 0.98  # the wires at this quantile of the paths' delays have an urgency of 1
@@ -112,11 +112,12 @@ class Wiring:
         """The delay of the longest path through each wire."""
         return _longest_paths(self._launch, self._arcs, self._logic, delays)
 
-    def retime(self, places: Reals) -> None:
-        """Shifts `urgency` toward the longest paths of this placement."""
+    def retime(self, places: Reals) -> Reals:
+        """Shifts `urgency` toward the longest of this placement's `paths`, and returns those."""
         paths = self.paths(self.delays(places))
         late = np.minimum((paths - np.quantile(paths, _LONG)) / _SOFTNESS, _MOST_URGENT)
         self.urgency += (1 - _MEMORY) * (np.exp(late) - self.urgency)
+        return paths
 
 
 def _least_delay(packed: Packed, source: Pin, sink: Pin) -> float:

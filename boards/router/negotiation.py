@@ -16,14 +16,14 @@ from spso.boards.router.search import BRANCH, NONE, WIRE_PS, Space, connect, spa
 
 _FIRST_TOLL, _TOLL_GROWTH, _MOST_TOLL = 0.3, 1.35, 1e4
 _QUARREL = 0.3 * WIRE_PS  # what each pass in which a wire is shared adds to its worth
-_LEAST_HASTE, _MOST_HASTE = 0.15, 0.98
-_SLACK = 2.0  # ns, beyond which a connection has the least haste
-_LATE = 0.3  # ns: a connection with less slack is routed again, if its haste has grown
-_MEMORY = 0.7  # of haste that is no longer needed
+_LEAST_HASTE, _MOST_HASTE = 0.15, 0.995
+_SLACK = 1.2  # ns, beyond which a connection has the least haste
+_LATE = 0.06  # ns: a connection with less slack is routed again, if its haste has grown
+_MEMORY = 0.9  # of haste that is no longer needed
 _NOTICED = 0.02  # a gain in haste that is worth a new route
-_MOST_PASSES = 400
+_MOST_PASSES = 900
 # Once no wire is shared, the late connections may take others' wires this often, at this toll.
-_REPAIRS, _REPAIR_TOLL = 16, 2.0
+_REPAIRS, _REPAIR_TOLL = 80, 0.5
 _ROOM = 1 << 20  # branches that a pass may add, beyond twice those that there were
 
 
