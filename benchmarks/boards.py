@@ -21,7 +21,7 @@ from spso.checking import check_bitstream
 from spso.studies.tables import Table
 from spso.support import files
 
-MOST_CHECK_SHARE = 0.15
+MOST_CHECK_SHARE, MOST_ESTIMATE_ERROR = 0.15, 0.1
 
 
 def cpu_seconds() -> float:
@@ -53,14 +53,15 @@ def timed_build(design: spso.Design) -> tuple[spso.Build, float, float]:
 def main(names: tuple[str, ...], problem: str) -> None:
     rows, missed = [], []
     for name in names or BOARDS:
-        built, seconds, check = timed_build(spso.load(problem, board=name))
+        design = spso.load(problem, board=name)
+        built, seconds, check = timed_build(design)
+        size = built.parts, built.luts, design.info().luts
         speed = built.clock_mhz, built.cycles_per_iteration / built.clock_mhz
-        rows.append(
-            (name, built.parts, built.luts, *speed, round(seconds), f"{check / seconds:.0%}")
-        )
+        rows.append((name, *size, *speed, round(seconds), f"{check / seconds:.0%}"))
         click.echo(rows[-1], err=True)
-        missed += [name] * (check > MOST_CHECK_SHARE * seconds)
-    columns = "board", "parts", "LUTs", "MHz", "us", "seconds", "the check adds"
+        is_misjudged = abs(design.info().luts / built.luts - 1) > MOST_ESTIMATE_ERROR
+        missed += [name] * (is_misjudged or check > MOST_CHECK_SHARE * seconds)
+    columns = "board", "parts", "LUTs", "estimated", "MHz", "us", "seconds", "the check adds"
     click.echo(Table("After place-and-route; us is for an iteration", columns, rows))
     if missed:
         raise click.ClickException(f"missed the target: {', '.join(missed)}")
