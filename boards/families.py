@@ -50,7 +50,10 @@ ECP5 = Family(
     synthesis=(
         f"setattr -mod -set keep_hierarchy 1 top.{GENERAL}*; "  # once each, to save minutes
         "proc; setattr -set keep 1 a:keep %ci1:+[Q] t:$dff %i; "  # or it keeps only their wires
-        "synth_ecp5 -nowidelut -top top -run :map_ffs; "
+        "synth_ecp5 -nowidelut -top top -run :map_ram; "
+        # Yosys indexes a module anew after each RAM that it maps, so they get a small one.
+        "submod -name rams top/t:$mem_v2; synth_ecp5 -top top -run map_ram:map_ffram; flatten; "
+        "synth_ecp5 -nowidelut -top top -run map_ffram:map_ffs; "
         f"{3 * 'techmap -map constants.v t:$_DFF_P_; opt -fast; '}"  # for up to three in a row
         # ABC lets all logic grow as slow as the slowest path. With wires as slow as they are in a
         # full chip, a RAM's or a carry chain's delay no longer excuses more levels of LUTs.
