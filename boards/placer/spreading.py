@@ -3,6 +3,8 @@
 They start in one heap, where the wires are shortest. A repulsion then grows until little overlaps.
 """
 
+from collections.abc import Iterator
+from itertools import count, islice
 from statistics import median_low
 
 import numpy as np
@@ -15,11 +17,12 @@ from scipy.spatial.distance import cdist
 from spso.boards.placer.blocks import FREE, Blocks
 from spso.boards.placer.fabric import Fabric, Kind, Reals, coordinates
 from spso.boards.placer.field import DENSITY, Field
-from spso.boards.placer.wiring import Wiring
+from spso.boards.placer.wiring import MEMORY, Wiring
 
-_REPULSIONS = 1e-5 * 1.015 ** np.arange(1000)  # one for each step
+_FIRST_REPULSION, _GROWTH, _MOST_STEPS = 1e-5, 1.015, 1000
 _OVERLAP = 0.12  # the share of the cells that may be left without room
 _REVIEW = 8  # steps between looks at the timing, and at the sites of RAMs and multipliers
+_SETTLING, _SETTLED_MEMORY = 30, 0.97  # reviews once all have room, in which urgency changes slowly
 _HASTE = 4  # what a tile of an urgent wire is worth, in tiles of any other
 # Multipliers that share an operand would pull its registers apart, if they were in different rows.
 _REUNIONS, _PARTING = 2, 2000  # tries at one row for them; what another is worth, in square tiles
@@ -28,23 +31,32 @@ _SITE_PULL = 30  # a RAM or a multiplier is drawn to its site as if it were this
 
 
 def spread(blocks: Blocks, wiring: Wiring, fabric: Fabric, rng: np.random.Generator) -> Reals:
-    """The column and row of each cell, by Nesterov's descent."""
+    """The column and row of each cell. Once all have room they settle, and the fastest stay."""
     system = _System(blocks, wiring, fabric)
+    settled = islice(_descent(system, rng), _SETTLING)
+    candidates = (system.cells(system.on_sites(places)) for places in settled)
+    return min(candidates, key=lambda cells: wiring.paths(wiring.delays(cells)).max())
+
+
+def _descent(system: _System, rng: np.random.Generator) -> Iterator[Reals]:
+    """By Nesterov's method. Once little overlaps, it yields the places at each review."""
     ahead = places = system.heap(rng)
-    system.review(places)
-    slope, momentum, stride = system.slope(ahead, _REPULSIONS[0]), 1.0, 0.01
-    for step, repulsion in enumerate(_REPULSIONS.tolist()):
+    system.review(places, MEMORY)
+    repulsion, has_room = _FIRST_REPULSION, False
+    slope, momentum, stride = system.slope(ahead, repulsion), 1.0, 0.01
+    for step in count():
         if step % _REVIEW == 0:
-            system.review(ahead)
+            system.review(ahead, _SETTLED_MEMORY if has_room else MEMORY)
+            if has_room:
+                yield places
         last_places, last_ahead, last_slope, last_momentum = places, ahead, slope, momentum
         places = system.confine(ahead - stride * slope)
         momentum = (1 + (4 * momentum**2 + 1) ** 0.5) / 2
         ahead = system.confine(places + (last_momentum - 1) / momentum * (places - last_places))
         slope = system.slope(ahead, repulsion)
-        if system.overlap < _OVERLAP:
-            break
+        repulsion *= _GROWTH if system.overlap >= _OVERLAP else 1 / _GROWTH
+        has_room |= system.overlap < _OVERLAP or step >= _MOST_STEPS
         stride = float(np.linalg.norm(ahead - last_ahead) / np.linalg.norm(slope - last_slope))
-    return system.cells(system.on_sites(places))
 
 
 def _kin(members: NDArray[np.intp], blocks: Blocks, wiring: Wiring) -> list[NDArray[np.intp]]:
@@ -55,8 +67,8 @@ def _kin(members: NDArray[np.intp], blocks: Blocks, wiring: Wiring) -> list[NDAr
     readers = np.searchsorted(members, blocks.block[wiring.sink[wires]])
     shape = len(members), len(blocks.block)
     reads = sparse.csr_array((np.ones(len(wires)), (readers, wiring.source[wires])), shape)
-    count, labels = connected_components(reads @ reads.T)
-    groups = (np.flatnonzero(labels == label) for label in range(count))
+    found, labels = connected_components(reads @ reads.T)
+    groups = (np.flatnonzero(labels == label) for label in range(found))
     return [group for group in groups if len(group) > 1]
 
 
@@ -117,9 +129,9 @@ class _System:
             places[members] = sites[chosen]
         return places
 
-    def review(self, places: Reals) -> None:
+    def review(self, places: Reals, memory: float) -> None:
         wiring = self._wiring
-        wiring.retime(self.cells(places))
+        wiring.retime(self.cells(places), memory)
         self._seats = self.on_sites(places)[self._hard]
         self._weights = (wiring.share + _HASTE * wiring.urgency)[wiring.outer, np.newaxis]
         self._tension = abs(self._ends).T @ self._weights

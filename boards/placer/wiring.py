@@ -28,7 +28,7 @@ _DIRECT = {"DI": 0.12} | dict.fromkeys(("FCI", "WD", "WAD0", "WAD1", "WAD2", "WA
 _LONG = 0.98  # the wires at this quantile of the paths' delays have an urgency of 1
 _SOFTNESS = 0.4  # and a path that is this much longer has e times as much,
 _MOST_URGENT = 3  # up to e to this power
-_MEMORY = 0.9  # without it, paths would take turns at being the longest
+MEMORY = 0.9  # without it, paths would take turns at being the longest
 
 # By a cell's type and port, and by its site's name: the columns from there to the pin's switch.
 type PinColumns = Mapping[tuple[str, str], Mapping[str, int]]
@@ -112,11 +112,11 @@ class Wiring:
         """The delay of the longest path through each wire."""
         return _longest_paths(self._launch, self._arcs, self._logic, delays)
 
-    def retime(self, places: Reals) -> Reals:
+    def retime(self, places: Reals, memory: float = MEMORY) -> Reals:
         """Shifts `urgency` toward the longest of this placement's `paths`, and returns those."""
         paths = self.paths(self.delays(places))
         late = np.minimum((paths - np.quantile(paths, _LONG)) / _SOFTNESS, _MOST_URGENT)
-        self.urgency += (1 - _MEMORY) * (np.exp(late) - self.urgency)
+        self.urgency += (1 - memory) * (np.exp(late) - self.urgency)
         return paths
 
 
