@@ -17,13 +17,13 @@ from spso.boards.router.search import BRANCH, NONE, WIRE_PS, Space, connect, spa
 _FIRST_TOLL, _TOLL_GROWTH, _MOST_TOLL = 0.3, 1.35, 1e4
 _QUARREL = 0.3 * WIRE_PS  # what each pass in which a wire is shared adds to its worth
 _LEAST_HASTE, _MOST_HASTE = 0.15, 0.995
-_SLACK = 1.2  # ns, beyond which a connection has the least haste
-_LATE = 0.06  # ns: a connection with less slack is routed again, if its haste has grown
+_SLACK = 2.0  # ns, beyond which a connection has the least haste
 _MEMORY = 0.9  # of haste that is no longer needed
 _NOTICED = 0.02  # a gain in haste that is worth a new route
 _MOST_PASSES = 900
-# Once no wire is shared, the late connections may take others' wires this often, at this toll.
-_REPAIRS, _REPAIR_TOLL = 80, 0.5
+# A connection is late if it has less slack than this, in ns. Each time that no wire is shared, the
+# late ones may take others' wires again, at a low toll, and the next figure holds.
+_LATE, _REPAIR_TOLL = np.geomspace(0.4, 0.04, 40), 1.0
 _ROOM = 1 << 20  # branches that a pass may add, beyond twice those that there were
 
 
@@ -57,15 +57,16 @@ def negotiate(
         shared = _note_quarrels(space.wires, trees.branches)
         through = paths(trees.ns)
         wanted = _haste(through)
-        again = (through > through.max() - _LATE) & (wanted > haste + _NOTICED)
+        is_late = through > through.max() - _LATE[repairs]
+        again = is_late & (wanted > haste + _NOTICED)
         haste = np.maximum(wanted, _MEMORY * haste + (1 - _MEMORY) * wanted)
         toll = min(toll * _TOLL_GROWTH, _MOST_TOLL)
         if not shared:
             if through.max() < shortest:
                 best, shortest = trees, through.max()
-            if (repairs := repairs + 1) > _REPAIRS:
+            if (repairs := repairs + 1) == len(_LATE):
                 break
-            again, toll = through > through.max() - _LATE, _REPAIR_TOLL
+            again, toll = is_late, _REPAIR_TOLL
     return best
 
 
