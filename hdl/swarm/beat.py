@@ -5,7 +5,7 @@ from typing import Any
 from amaranth import Module
 
 from spso.hdl.primitives.channels import Beat, Channel
-from spso.hdl.primitives.logic import narrowed, times
+from spso.hdl.primitives.logic import narrowed, select, times
 from spso.hdl.primitives.ram import spare_stage
 from spso.hdl.primitives.timeline import Timed
 from spso.spec.machine import Machine
@@ -38,11 +38,13 @@ class PartBeat:
         self.source_address = near(beat.source_address, keep=True) if machine.warm else self.address
 
         # A particle's index in its swarm, and its number through all the swarms.
-        index = times(self.local.value, machine.group_size) + self.member
-        swarm = times(self.round.value, machine.groups) + group
+        among_members = times(self.local.value, machine.group_size)
         room = machine.slots_per_round * machine.group_size
-        self.index = Timed(narrowed(index, room), self.cycle)
-        number = narrowed(times(swarm, search.particles) + index, search.swarms * search.particles)
+        self.index = Timed(narrowed(among_members + self.member, room), self.cycle)
+        # A table takes the place of two products, whose adders in series would limit the clock.
+        swarms = range(group, group + machine.rounds * machine.groups, machine.groups)
+        first = select(self.round.value, [n * search.particles + self.member for n in swarms])
+        number = narrowed(first + among_members, search.swarms * search.particles)
         self.number = Timed(number, self.cycle).registered(m)
 
         live = ~beat.padding & (beat.local < machine.particles_of(part))
