@@ -12,7 +12,7 @@ from spso.boards.placer.blocks import FREE, find_blocks
 from spso.boards.placer.carries import trim_carries
 from spso.boards.placer.fabric import Fabric, Kind, Reals, coordinates
 from spso.boards.placer.packed import Packed
-from spso.boards.placer.seating import seat
+from spso.boards.placer.seating import seat_in_time
 from spso.boards.placer.spreading import spread
 from spso.boards.placer.wiring import PinColumns, Wiring
 
@@ -38,7 +38,7 @@ def place(packed: Packed, fabric: Fabric, columns: PinColumns, seed: int) -> Pla
 
     wiring, rng = Wiring(packed, names, blocks, columns), np.random.default_rng(seed)
     places = spread(blocks, wiring, fabric, rng)
-    seating = seat(blocks, fabric, places, wiring.urgency_by_cell())
+    seating = seat_in_time(blocks, fabric, places, wiring)
     if seating is None:
         return None
     anneal(blocks, wiring, seating, fabric, rng)

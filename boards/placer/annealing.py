@@ -20,7 +20,7 @@ from spso.boards.placer.fabric import (
 from spso.boards.placer.seating import Seating, accepts
 from spso.boards.placer.wiring import Wiring, wire_delay
 
-_TEMPERATURES = np.geomspace(2, 0.1, 100)  # in tiles of wire
+_TEMPERATURES = np.geomspace(2, 0.1, 70)  # in tiles of wire
 _SWEEPS = 6  # over all blocks at each; the timing is looked at in between
 _HASTE = 40  # what a nanosecond of an urgent wire is worth, in tiles of wire
 # A wire that is not urgent may take a share of its path's slack to this quantile of all paths.

@@ -7,8 +7,20 @@ from numba import njit
 from numpy.typing import NDArray
 
 from spso.boards.placer.blocks import ANY, FREE, Blocks
-from spso.boards.placer.fabric import COLUMNS, PAIR, ROW, TILE, Fabric, Integers, Kind, Reals
+from spso.boards.placer.fabric import (
+    COLUMNS,
+    PAIR,
+    ROW,
+    TILE,
+    Fabric,
+    Integers,
+    Kind,
+    Reals,
+    coordinates,
+)
+from spso.boards.placer.wiring import Wiring
 
+_TRIES, _GRACE, _ASTRAY = 4, 0.4, 4  # the last two in ns and in tiles
 _COMMON = 1000  # a reset that so many flip-flops share is no handicap
 _HUDDLE = 32  # where room is short, fewer than this that share a signal are seated together
 
@@ -19,13 +31,41 @@ class Seating(NamedTuple):
     slot: Integers  # of each cell, or FREE
 
 
-def seat(blocks: Blocks, fabric: Fabric, places: Reals, urgency: Reals) -> Seating | None:
+def seat_in_time(blocks: Blocks, fabric: Fabric, places: Reals, wiring: Wiring) -> Seating | None:
+    """The fastest of a few seatings. A cell that was sent far, and so was late, goes earlier next.
+
+    Annealing seldom brings such a cell back: few tiles on its way have its reset.
+    """
+    in_time = wiring.paths(wiring.delays(places)).max() + _GRACE
+    urgency, precedence = wiring.urgency_by_cell(), np.zeros(len(places), int)
+    best, shortest = None, np.inf
+    for _ in range(_TRIES):
+        if (seating := seat(blocks, fabric, places, urgency, precedence)) is None:
+            break
+        seats = coordinates(seating.slot)
+        paths = wiring.paths(wiring.delays(seats))
+        if paths.max() < shortest:
+            best, shortest = seating, paths.max()
+        late = np.union1d(wiring.source[paths > in_time], wiring.sink[paths > in_time])
+        strays = late[abs(seats - places)[late].sum(axis=1) > _ASTRAY]
+        if not strays.size:
+            break
+        precedence[strays] += 1
+    return best
+
+
+def seat(
+    blocks: Blocks, fabric: Fabric, places: Reals, urgency: Reals, precedence: NDArray[np.intp]
+) -> Seating | None:
     """Each block in the nearest slots that will have it, or None if some block finds none."""
     reach = np.arange(-COLUMNS, COLUMNS + 1, dtype=np.int32)
     around = np.stack(np.meshgrid(reach, reach), -1).reshape(-1, 2)
     around = around[np.argsort(np.hypot(*around.T), kind="stable")]
     firsts, fixed = blocks.starts[:-1], np.flatnonzero(blocks.fixed != FREE)
+    first = np.maximum.reduceat(precedence, firsts)
     for order, wanted in _for_speed(blocks, places, urgency), _for_room(blocks, places):
+        order = order[np.argsort(-first[order], kind="stable")]
+        wanted = np.where(first[:, np.newaxis], places[firsts], wanted)
         seating = Seating(fabric.kinds, np.full_like(fabric.kinds, FREE), blocks.fixed.copy())
         seating.occupant[blocks.fixed[fixed]] = fixed
         order = order[blocks.fixed[firsts[order]] == FREE].astype(np.int32)

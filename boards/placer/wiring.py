@@ -23,6 +23,7 @@ _CARRY = 0.036  # of a LUT, which is half a slice
 # A wire takes time to leave a cell and to enter one, or less if it stays within a block.
 _LEAVING = {"TRELLIS_FF": 0.12, "DP16KD": 0.32, "MULT18X18D": 0.32}
 _ENTERING, _ENTERING_BY_TYPE = 0.38, {"CCU2": 0.6, "DP16KD": 0.68, "MULT18X18D": 0.62}
+_PER_LOAD, _MOST_LOADS = 0.04, 6  # A net's other sinks slow its first wires.
 _DIRECT = {"DI": 0.12} | dict.fromkeys(("FCI", "WD", "WAD0", "WAD1", "WAD2", "WAD3"), 0.0)
 
 _LONG = 0.98  # the wires at this quantile of the paths' delays have an urgency of 1
@@ -60,7 +61,9 @@ class Wiring:
         self.share = np.array([fanouts[source] for source, _ in wires], np.float32) ** -0.5
         self.urgency = np.zeros(len(wires), np.float32)
         self._routed = np.array([sink.port not in _DIRECT for _, sink in wires])
+        loads = np.minimum([fanouts[source] - 1 for source, _ in wires], _MOST_LOADS)
         self._least = np.array([_least_delay(packed, *wire) for wire in wires])
+        self._least += _PER_LOAD * loads * self._routed
 
         # A RAM's or a multiplier's pins lie in several columns, and in others at each kind of site.
         self.skew = np.zeros((len(wires), 2), np.float32)  # from the sink's cell to the source's

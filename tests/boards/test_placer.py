@@ -142,6 +142,6 @@ def test_flip_flops_with_rare_resets_huddle_when_room_is_short():
     )
     places = np.stack([cells % tiles, 0 * cells], axis=-1).astype(np.float32)
 
-    seating = seat(blocks, Fabric(kinds, {}), places, np.zeros(len(cells), np.float32))
+    seating = seat(blocks, Fabric(kinds, {}), places, np.zeros(len(cells), np.float32), 0 * cells)
     assert len(set(seating.slot)) == len(cells)
     assert len(set(zip(seating.slot // TILE, blocks.reset, strict=True))) == tiles
