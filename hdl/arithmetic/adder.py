@@ -35,7 +35,7 @@ def _order(s: Stages) -> None:
     s.both_tiny, s.one_tiny = a.tiny & b.tiny, a.tiny | b.tiny
     s.special = a.special | b.special
     s.nan = a.special & b.special & s.opposed
-    s.a_over, s.b_over = (a.exponent - b.exponent)[:8], (b.exponent - a.exponent)[:8]
+    s.a_over, s.b_over = _gap(a, b), _gap(b, a)
     s.cut(DEEPEST)
     s.first, s.second = Mux(s.swap, s.b, s.a), Mux(s.swap, s.a, s.b)
     first, second = Float(s.first), Float(s.second)
@@ -43,13 +43,18 @@ def _order(s: Stages) -> None:
     s.large, s.small = Cat(first.fraction, ~s.both_tiny), Cat(second.fraction, ~s.one_tiny)
     s.exponent = first.field | s.both_tiny
     if s.depth >= DEEP:  # a second subtractor, so as not to wait for the comparison
-        s.gap = Mux(s.swap, s.b_over, s.a_over)
+        s.gap = Mux(s.both_tiny, 0, Mux(s.swap, s.b_over, s.a_over))
         s.cut()
         s.gap = _limited(s.gap)
     else:
         s.gap = _limited((s.exponent - (second.field | s.one_tiny))[:8])
         s.cut()
     s.nan = s.nan | (s.special & s.large[:23].any())
+
+
+def _gap(large: Float, small: Float) -> Value:
+    """Between the exponents, if `large` is normal. A borrow is there sooner than `exponent` is."""
+    return (Cat(0, large.field) - Cat(small.tiny, small.field))[1:9]
 
 
 def _limited(gap: Value) -> Value:
