@@ -78,7 +78,7 @@ def check_bitstream(choice: Choice, file: Path, clock_mhz: float) -> None:
             raise CheckError(f"its PLL makes {made:g} MHz, not {clock_mhz:g}")
         checker = Checker(choice, bitstream.Bridge(netlist).transport(choice.board), AFTER_A_BUILD)
         checker.check_built_in_run()
-        checker.assume_built_in_data()
+        checker.assume_built_in_settings()
         checker.check_runs(seed=0)
 
     if not bitstream.can_simulate(file):
@@ -109,10 +109,12 @@ class Checker:
             settings = replace(self._choice.defaults, iterations=found.iterations)
             _compare(found._replace(done=True), self._golden.solve(settings))
 
-    def assume_built_in_data(self) -> None:
-        """All but its first words. A large table would take hours through a simulated UART."""
-        words = self._host.registers.data_words(self._choice.defaults)
-        self._host.assume(dict(islice(words.items(), _DATA_WORDS_SENT, None)))
+    def assume_built_in_settings(self) -> None:
+        """All but the first words of data. A large table would take hours to simulate on a UART."""
+        registers, defaults = self._host.registers, self._choice.defaults
+        sent = set(islice(registers.data_words(defaults), _DATA_WORDS_SENT))
+        words = registers.words(defaults)
+        self._host.assume({at: word for at, word in words.items() if at not in sent})
 
     def check_runs(self, seed: int) -> Check:
         total, effort, search = Check(), self._effort, self._search

@@ -44,7 +44,7 @@ def test_the_check_of_a_build_sends_little_of_a_large_table(monkeypatch):
     with ExitStack() as stack:
         transport = open_port(design, "verilator", stack)
         checker = checking.Checker(design.choice, transport, checking.AFTER_A_BUILD)
-        checker.assume_built_in_data()
+        checker.assume_built_in_settings()
         assert checker.check_runs(seed=0).runs == 1
     assert 8 < len(sent) < 60
 
