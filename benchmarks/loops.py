@@ -4,7 +4,7 @@
     python -m benchmarks.loops cpu
 
 Each job has two designs of the default method: for the most evaluations a second, and, with `-one`,
-for the iteration of one default swarm. A full chip takes a quarter of an hour to build, once.
+for the iteration of one default swarm. A full chip takes some minutes to build, once.
 """
 
 import ctypes
