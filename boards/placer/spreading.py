@@ -93,7 +93,7 @@ class _System:
         self._charges[self._hard] = _SITE_PULL
 
         source, sink = wiring.source[wiring.outer], wiring.sink[wiring.outer]
-        identity = sparse.csr_array(sparse.eye_array(bodies), dtype=np.float32)
+        identity = sparse.eye_array(bodies, dtype=np.float32, format="csr")
         self._ends = identity[blocks.block[source]] - identity[blocks.block[sink]]
         self._gaps = self._offsets[source] - self._offsets[sink] + wiring.skew[wiring.outer]
 
