@@ -73,6 +73,7 @@ def plug_in(monkeypatch):
     [(FT2232, "1-4.2:1.1"), (FT4232, "1-4:1.2"), (FT2232, "20-1"), (FT2232, None)],
     ids=["Linux", "four channels", "macOS", "Windows"],
 )
+@pytest.mark.thorough
 def test_the_uart_channel_is_found(design, loaded, plug_in, tmp_path, bridge, location):
     others = (str(tmp_path / "jtag"), bridge, "1-4.2:1.0"), (str(tmp_path / "modem"), MODEM, "1-1")
     opened = plug_in(*others, (loaded, bridge, location))

@@ -114,6 +114,7 @@ def test_the_icebreakers_netlist_repeats_the_paper(tmp_path):
 
 
 @pytest.mark.parametrize("op", [Op.MULTIPLY, Op.SQRT])
+@pytest.mark.thorough
 def test_the_netlist_computes_what_the_model_does(op, tmp_path):
     unit = operator(op, Depth.SHALLOW)
     operands = [np.abs(operand) for operand in hard_operands(op, COUNT + unit.latency)]

@@ -45,6 +45,7 @@ def test_the_papers_experiment(simulator):
         ("salp:cni=1,k=1", 2, 6, 2, 4),
     ],
 )
+@pytest.mark.thorough
 def test_methods_and_shapes(method, dim, particles, swarms, parts):
     design = builtin_design(
         "sphere", dim, method=method, particles=particles, swarms=swarms, parts=parts
@@ -75,6 +76,7 @@ def test_every_method_on_every_size(method, shape, simulator):
         ("pso", {"depth": Depth.DEEPEST, "fold": 1}),
     ],
 )
+@pytest.mark.thorough
 def test_depth_and_folding_leave_the_bits_alone(method, machine):
     design = builtin_design("paper", method=method, parts=1, swarms=2, iterations=3)
     report = check_every_cycle(design, **machine)
@@ -82,6 +84,7 @@ def test_depth_and_folding_leave_the_bits_alone(method, machine):
     np.testing.assert_array_equal(report.best.x, design.run().x)
 
 
+@pytest.mark.thorough
 def test_a_stalled_swarm_restarts_and_the_best_is_kept():
     """Each step down is 16 ulps: the first swarm's one is no gain, and the second's two are."""
     starts = [[1.2], [1.5], [1.8], [2.2], [2.5], [2.8]]
@@ -101,6 +104,7 @@ def test_equal_swarms_cross_in_order_and_an_idle_group_never_wins():
     assert_exact(design, iterations=2)
 
 
+@pytest.mark.thorough
 def test_constraints_maximising_and_values_that_are_not_finite():
     problem = spso.Problem(
         lambda x, shift: np.where(x[0] < -0.5, np.nan, x[0] * x[1]),
@@ -125,6 +129,7 @@ def test_constraints_maximising_and_values_that_are_not_finite():
 
 
 @pytest.mark.parametrize("method", ["pso:omega=2", "sp4:a=1e30,omega=2"])
+@pytest.mark.thorough
 def test_overflow_stays_inside_the_bounds(method):
     design = builtin_design("sphere", 2, method=method, particles=3, iterations=12)
     for bounds in ([(-(2.0**126), 2.0**126)] * 2, [(0, 1e20), (0.1, 0.1)], [(0, 1e-40), (-1, 0)]):

@@ -48,6 +48,7 @@ def bad_packets(design):
     ]
 
 
+@pytest.mark.thorough
 def test_uneven_rows_early_endings_and_bad_packets():
     design = design_of(instances=3, target=4)
     instances = FITS.copy()

@@ -55,6 +55,7 @@ def test_operations(evaluator, name):
         for feed in range(len(FEEDS))
     ],
 )
+@pytest.mark.thorough
 def test_structures(evaluator, name, feed):
     entry = STRUCTURES[name]
     check(evaluator, entry, entry.points(12), FEEDS[feed])
