@@ -138,7 +138,7 @@ GOWIN = Family(
     suffix=".fs",
     lut=("LUT4", "F"),
     cells={
-        "luts": {"LUT4": 1, "ALU": 1, "RAM16SDP4": 4},
+        "luts": {"LUT4": 1},  # with the sites that adders and LUT RAMs take
         "ffs": {"DFF": 1},
         "dsps": {"MULT9X9": 0.5, "MULT18X18": 1, "MULT36X36": 4},
         "brams": {"BSRAM": 1},

@@ -24,7 +24,7 @@ from spso.support.errors import CheckError, Error
 from spso.support.garbage import uncollected
 
 _SHELL = Size(luts=520, ffs=400, brams=1)  # the registers and the link
-_PACKING = {Depth.MEDIUM: 1.045, Depth.DEEP: 0.95}  # by the board's depth: Gowin; ECP5, trimmed
+_PACKING = {Depth.MEDIUM: 0.98, Depth.DEEP: 0.95}  # by the board's depth: Gowin; ECP5, trimmed
 _LUT_CELLS, _LONE_FLIP_FLOPS = 0.94, 0.35
 _MOST_FLIP_FLOPS = 0.85  # of a chip's: neighbours must share their resets and enables
 _ERROR = 1.15  # an estimate may be this much too high

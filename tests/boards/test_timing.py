@@ -1,6 +1,7 @@
 """Every path of a routed design is timed, or has an allowance, or fails the build."""
 
 import json
+from collections import Counter
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
@@ -112,6 +113,16 @@ class EveryRam(SmallTop):
 def test_every_shape_of_ram_is_timed(name):
     routed = Report(Flow(EveryRam(), board(name)))
     assert routed.size.brams >= 6 and routed.fmax_mhz > 20
+
+
+@pytest.mark.slow
+def test_each_of_the_tangs_lut_sites_is_counted_once():
+    routed = Report(Flow(EveryRam(), board("tang-primer-20k")))
+    netlist = json.loads((routed.flow.synthesised / "top.json").read_text())["modules"]["top"]
+    cells = Counter(cell["type"] for cell in netlist["cells"].values())
+    assert cells["ALU"] and cells["RAM16SDP4"]
+    least = cells["LUT4"] + cells["ALU"] + 8 * cells["RAM16SDP4"]  # a LUT RAM takes a whole tile
+    assert least <= routed.size.luts < least + cells["ALU"] / 2  # and each chain has two ends
 
 
 class LutChain(SmallTop):
