@@ -132,7 +132,12 @@ def _met(flow: Flow, report: Report, asked: Clock | None, out: Path) -> Clock:
     """The clock to pack, which the routed design meets."""
     fmax = report.fmax_mhz
     fastest = _up_to(flow, fmax)
-    if fastest is None or not report.holds:
+    if not report.holds:
+        raise CheckError(
+            f"the routed design misses a hold time, at any clock (see {out / ROUTING_LOG}); "
+            "use fewer parts or a larger board"
+        )
+    if fastest is None:
         raise CheckError(
             f"the design meets timing at no clock of {flow.board.name} (see {out / ROUTING_LOG}); "
             "use fewer parts or a larger board"

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from spso.boards.families import ECP5
 from spso.boards.flow import DELAYS, ROUTING_LOG, Flow
-from spso.boards.timing import Step, longest_path, untimed_error
+from spso.boards.timing import Step, hold_slack, longest_path, untimed_error
 from spso.hdl.primitives.size import Size
 from spso.support.garbage import uncollected
 from spso.support.progress import task
@@ -63,16 +63,20 @@ class Report:
                 raise untimed_error([f"the inside of {cell}"])
             allowances.append(inside._replace(cell=inside.cell.format(re.escape(cell))))
         with task("Timing every path"), uncollected():
-            sdf = (self.flow.routed / DELAYS).read_text("utf-8")
-            return longest_path(sdf, allowances, family.untimed, reloaded=family is ECP5)
+            return longest_path(self._delays, allowances, family.untimed, reloaded=family is ECP5)
 
     @property
     def holds(self) -> bool:
         """Whether every hold time is met, which no choice of clock can help.
 
-        nextpnr has not seen our routes on ECP5, where no hold time outlasts a register's own delay.
+        On ECP5 the clock has no skew, and no hold time outlasts a register's own delay. nextpnr's
+        own verdict will not do: on Gowin it counts a wide single-port RAM's hold time four times.
         """
-        return "Hold/min time violation" not in self._after_routing
+        return self.flow.family is ECP5 or hold_slack(self._delays) >= 0
+
+    @property
+    def _delays(self) -> str:
+        return (self.flow.routed / DELAYS).read_text("utf-8")
 
     @property
     def critical_path(self) -> str:

@@ -1,4 +1,4 @@
-"""The longest path of a routed design, with figures of our own where the router has none.
+"""The setup and hold times of a routed design, with figures of our own where the router has none.
 
 nextpnr silently leaves out every path through a port that its database lacks. Its SDF file shows
 which those are, and has the delay of every wire.
@@ -18,11 +18,12 @@ SETUP = "setup"  # stands for a port: every path ends here
 Pin = tuple[str, str]  # a cell and its port
 _END: Pin = "", SETUP
 
-_SLOWEST = r"\(\d+:\d+:(\d+)\)"
-_WIRE = re.compile(rf"\(INTERCONNECT (\S+)/(\S+) (\S+)/(\S+) {_SLOWEST}")
+_FASTEST, _SLOWEST = r"\((\d+):\d+:\d+\)", r"\(\d+:\d+:(\d+)\)"
+_WIRE = r"\(INTERCONNECT (\S+)/(\S+) (\S+)/(\S+) "
 _HEADING = re.compile(r'\(CELLTYPE "(\w+)"\)\s+\(INSTANCE (\S*)\)')
-_ARC = re.compile(rf"\(IOPATH (\S+) (\S+) {_SLOWEST}")
-_SETUP = re.compile(rf"\(SETUPHOLD \(posedge (\S+)\) \(posedge (\S+)\) {_SLOWEST}")
+_ARC = r"\(IOPATH (\S+) (\S+) "
+_CHECK = r"\(SETUPHOLD \(posedge (\S+)\) \(posedge (\S+)\) "
+_SETUP, _HOLD = re.compile(_CHECK + _SLOWEST), re.compile(rf"{_CHECK}\S+ {_SLOWEST}")
 
 
 class Allowance(NamedTuple):
@@ -67,6 +68,30 @@ def longest_path(
     return path[::-1]
 
 
+def hold_slack(sdf: str) -> float:
+    """By how many ns the soonest change at any input outlasts its hold time, with clock skew."""
+    sdf = sdf.replace("\\", "")
+    graph = _Graph(sdf)
+    delays: dict[Pin, dict[Pin, float]] = defaultdict(dict)  # the fastest
+    for source_cell, source_port, cell, port, ps in re.findall(_WIRE + _FASTEST, sdf):
+        delays[cell, port][source_cell, source_port] = int(ps) / 1000
+    holds: list[tuple[Pin, float]] = []  # until when each pin must keep its value
+    for _, cell, body in _cells(sdf):
+        for source, sink, ps in re.findall(_ARC + _FASTEST, body):
+            delays[cell, sink][cell, source] = int(ps) / 1000
+        for port, clock, ps in _HOLD.findall(body):
+            if (cell, clock) in graph.clocked:
+                edge = max(graph.delays[cell, clock].values())
+                holds.append(((cell, port), edge + int(ps) / 1000))
+
+    soonest = {pin: min(delays.pop(pin).values()) for pin in graph.clocked}
+    for pin in TopologicalSorter(delays).static_order():
+        sources = delays.get(pin, {}).items()
+        if times := [soonest[each] + ns for each, ns in sources if each in soonest]:
+            soonest[pin] = min(times)
+    return min(soonest[pin] - until for pin, until in holds if pin in soonest)
+
+
 def with_wires(sdf: str, wires: Iterable[tuple[tuple[Pin, Pin], int]]) -> str:
     """With more wires: each a source and a sink, and their delay in ps."""
     lines = (
@@ -83,6 +108,12 @@ def untimed_error(names: Iterable[str]) -> CheckError:
     )
 
 
+def _cells(sdf: str) -> Iterator[tuple[str, str, str]]:
+    """Each cell's type, name and delays."""
+    _, *fields = _HEADING.split(sdf)
+    return zip(fields[::3], fields[1::3], fields[2::3], strict=True)
+
+
 class _Graph:
     """Pins, and the delays between them. The design has one clock, whose pins switch at time 0."""
 
@@ -90,7 +121,7 @@ class _Graph:
         self.delays: dict[Pin, dict[Pin, float]] = defaultdict(dict)  # by sink, then by source
         self.drivers: dict[Pin, Pin] = {}
         self.ports: dict[str, set[str]] = defaultdict(set)  # those that have a wire
-        for source_cell, source_port, cell, port, ps in _WIRE.findall(sdf):
+        for source_cell, source_port, cell, port, ps in re.findall(_WIRE + _SLOWEST, sdf):
             self.drivers[cell, port] = source = source_cell, source_port
             self.delays[cell, port][source] = int(ps) / 1000
             self.ports[cell].add(port)
@@ -98,10 +129,10 @@ class _Graph:
 
         self.types: dict[str, str] = {}
         setups: list[tuple[Pin, Pin | None, float]] = []  # each with the driver of its clock
-        _, *fields = _HEADING.split(sdf)
-        for kind, cell, body in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
+        arc = re.compile(_ARC + _SLOWEST)
+        for kind, cell, body in _cells(sdf):
             self.types[cell] = kind
-            for source, sink, ps in _ARC.findall(body):
+            for source, sink, ps in arc.findall(body):
                 self._at_least((cell, source), (cell, sink), int(ps) / 1000)
             for port, clock, ps in _SETUP.findall(body):
                 setups.append(((cell, port), self.drivers.get((cell, clock)), int(ps) / 1000))

@@ -15,7 +15,7 @@ from spso.boards.build import run_flow
 from spso.boards.catalog import board
 from spso.boards.flow import DELAYS, Flow
 from spso.boards.report import Report
-from spso.boards.timing import SETUP, Allowance, longest_path
+from spso.boards.timing import SETUP, Allowance, hold_slack, longest_path
 from spso.hdl.primitives.logic import registered
 from spso.hdl.primitives.ram import Ram
 from spso.spec.machine import Depth
@@ -73,6 +73,23 @@ def test_an_allowance_never_shortens_a_delay(allowed, period):
     assert path[-1].arrival_ns == pytest.approx(period)
 
 
+@pytest.mark.parametrize(("skew", "slack"), [(0, 0.25), (400, -0.15)])
+@pytest.mark.parametrize("listed", [1, 4])
+def test_a_hold_time_counts_once_against_the_fastest_path_and_the_skew(skew, slack, listed):
+    check = "(SETUPHOLD (posedge D) (posedge CLK) (30:30:30) (100:110:120))\n"
+    delays = f"""
+        (INTERCONNECT pll/O ff/CLK (900:900:900))
+        (INTERCONNECT pll/O ram/CLK ({900 + skew}:{900 + skew}:{900 + skew}))
+        (INTERCONNECT ff/Q lut/A (50:60:70))
+        (INTERCONNECT ff/Q lut/B (800:800:800))
+        (INTERCONNECT lut/F ram/D (20:30:40))
+        (CELL (CELLTYPE "FF") (INSTANCE ff) (IOPATH CLK Q (200:250:300)))
+        (CELL (CELLTYPE "LUT") (INSTANCE lut) (IOPATH A F (100:200:300)) (IOPATH B F (90:90:90)))
+        (CELL (CELLTYPE "RAM") (INSTANCE ram) {check * listed})
+    """
+    assert hold_slack(delays) == pytest.approx(slack)
+
+
 @cache
 def report(name):
     return Report(Flow(SmallTop(), board(name)))
@@ -110,9 +127,9 @@ class EveryRam(SmallTop):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["ulx3s-25f", "icebreaker", "tang-primer-20k"])
-def test_every_shape_of_ram_is_timed(name):
-    routed = Report(Flow(EveryRam(), board(name)))
-    assert routed.size.brams >= 6 and routed.fmax_mhz > 20
+def test_every_shape_of_ram_is_timed_and_gets_a_bitstream(name, tmp_path):
+    built = run_flow(Flow(EveryRam(), board(name)), None, tmp_path)
+    assert built.brams >= 6 and built.fmax_mhz > 20 and built.bitstream.exists()
 
 
 @pytest.mark.slow
