@@ -6,7 +6,7 @@ which those are, and has the delay of every wire.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from graphlib import TopologicalSorter
 from itertools import product
 from typing import NamedTuple
@@ -22,8 +22,7 @@ _FASTEST, _SLOWEST = r"\((\d+):\d+:\d+\)", r"\(\d+:\d+:(\d+)\)"
 _WIRE = r"\(INTERCONNECT (\S+)/(\S+) (\S+)/(\S+) "
 _HEADING = re.compile(r'\(CELLTYPE "(\w+)"\)\s+\(INSTANCE (\S*)\)')
 _ARC = r"\(IOPATH (\S+) (\S+) "
-_CHECK = r"\(SETUPHOLD \(posedge (\S+)\) \(posedge (\S+)\) "
-_SETUP, _HOLD = re.compile(_CHECK + _SLOWEST), re.compile(rf"{_CHECK}\S+ {_SLOWEST}")
+_CHECK = re.compile(rf"\(SETUPHOLD \(posedge (\S+)\) \(posedge (\S+)\) {_SLOWEST} {_SLOWEST}")
 
 
 class Allowance(NamedTuple):
@@ -52,11 +51,11 @@ def longest_path(
     In an ECP5 netlist that it has `reloaded`, nextpnr takes each LUT of a carry chain for a slice's
     first, which is charged the whole slice's delay. The second ones get their own figure back.
     """
-    graph = _Graph(sdf.replace("\\", ""))
+    graph = _Graph(sdf, _SLOWEST)
     for cell in graph.second_carries() if reloaded else ():
         graph.delays[cell, "FCO"][cell, "FCI"] = 0
     graph.allow(allowances)
-    arrivals, previous = graph.arrivals()
+    arrivals, previous = graph.arrivals(dict.fromkeys(graph.clocked, 0.0), max)
     kinds = {f"{graph.types[cell]}.{port}" for cell, port in graph.loose_ends(arrivals)}
     if unknown := {re.sub(r"\[?\d+\]?$", "", k) for k in kinds if not re.fullmatch(untimed, k)}:
         raise untimed_error(unknown)
@@ -70,26 +69,13 @@ def longest_path(
 
 def hold_slack(sdf: str) -> float:
     """By how many ns the soonest change at any input outlasts its hold time, with clock skew."""
-    sdf = sdf.replace("\\", "")
-    graph = _Graph(sdf)
-    delays: dict[Pin, dict[Pin, float]] = defaultdict(dict)  # the fastest
-    for source_cell, source_port, cell, port, ps in re.findall(_WIRE + _FASTEST, sdf):
-        delays[cell, port][source_cell, source_port] = int(ps) / 1000
-    holds: list[tuple[Pin, float]] = []  # until when each pin must keep its value
-    for _, cell, body in _cells(sdf):
-        for source, sink, ps in re.findall(_ARC + _FASTEST, body):
-            delays[cell, sink][cell, source] = int(ps) / 1000
-        for port, clock, ps in _HOLD.findall(body):
-            if (cell, clock) in graph.clocked:
-                edge = max(graph.delays[cell, clock].values())
-                holds.append(((cell, port), edge + int(ps) / 1000))
-
-    soonest = {pin: min(delays.pop(pin).values()) for pin in graph.clocked}
-    for pin in TopologicalSorter(delays).static_order():
-        sources = delays.get(pin, {}).items()
-        if times := [soonest[each] + ns for each, ns in sources if each in soonest]:
-            soonest[pin] = min(times)
-    return min(soonest[pin] - until for pin, until in holds if pin in soonest)
+    fast, slow = _Graph(sdf, _FASTEST), _Graph(sdf, _SLOWEST)
+    soonest, _ = fast.arrivals({pin: fast.wire_to(pin) for pin in fast.clocked}, min)
+    return min(
+        soonest[pin] - slow.wire_to(clock) - ns
+        for pin, clock, ns in slow.holds
+        if clock in slow.clocked and pin in soonest
+    )
 
 
 def with_wires(sdf: str, wires: Iterable[tuple[tuple[Pin, Pin], int]]) -> str:
@@ -108,20 +94,15 @@ def untimed_error(names: Iterable[str]) -> CheckError:
     )
 
 
-def _cells(sdf: str) -> Iterator[tuple[str, str, str]]:
-    """Each cell's type, name and delays."""
-    _, *fields = _HEADING.split(sdf)
-    return zip(fields[::3], fields[1::3], fields[2::3], strict=True)
-
-
 class _Graph:
-    """Pins, and the delays between them. The design has one clock, whose pins switch at time 0."""
+    """Pins, and the delays between them at one `corner`. The design has one clock."""
 
-    def __init__(self, sdf: str) -> None:
+    def __init__(self, sdf: str, corner: str) -> None:
+        sdf = sdf.replace("\\", "")
         self.delays: dict[Pin, dict[Pin, float]] = defaultdict(dict)  # by sink, then by source
         self.drivers: dict[Pin, Pin] = {}
         self.ports: dict[str, set[str]] = defaultdict(set)  # those that have a wire
-        for source_cell, source_port, cell, port, ps in re.findall(_WIRE + _SLOWEST, sdf):
+        for source_cell, source_port, cell, port, ps in re.findall(_WIRE + corner, sdf):
             self.drivers[cell, port] = source = source_cell, source_port
             self.delays[cell, port][source] = int(ps) / 1000
             self.ports[cell].add(port)
@@ -129,13 +110,16 @@ class _Graph:
 
         self.types: dict[str, str] = {}
         setups: list[tuple[Pin, Pin | None, float]] = []  # each with the driver of its clock
-        arc = re.compile(_ARC + _SLOWEST)
-        for kind, cell, body in _cells(sdf):
+        self.holds: list[tuple[Pin, Pin, float]] = []  # each with its clock's pin
+        arc = re.compile(_ARC + corner)
+        _, *fields = _HEADING.split(sdf)
+        for kind, cell, body in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
             self.types[cell] = kind
             for source, sink, ps in arc.findall(body):
                 self._at_least((cell, source), (cell, sink), int(ps) / 1000)
-            for port, clock, ps in _SETUP.findall(body):
-                setups.append(((cell, port), self.drivers.get((cell, clock)), int(ps) / 1000))
+            for port, clock, setup, hold in _CHECK.findall(body):
+                setups.append(((cell, port), self.drivers.get((cell, clock)), int(setup) / 1000))
+                self.holds.append(((cell, port), (cell, clock), int(hold) / 1000))
 
         [(clock, _)] = Counter(clock for _, clock, _ in setups if clock).most_common(1)
         self.clocked = {pin for pin, driver in self.drivers.items() if driver == clock}
@@ -164,14 +148,19 @@ class _Graph:
                     end = _END if sink == SETUP else (cell, sink)
                     self._at_least((cell, source), end, allowance.ns)
 
-    def arrivals(self) -> tuple[dict[Pin, float], dict[Pin, Pin]]:
-        """When each pin that the clock can change has settled, and the pin that it waits for."""
-        arrivals, previous = dict.fromkeys(self.clocked, 0.0), {}
+    def wire_to(self, pin: Pin) -> float:
+        return self.delays[pin][self.drivers[pin]]
+
+    def arrivals(
+        self, edges: dict[Pin, float], pick: Callable[[list[tuple[float, Pin]]], tuple[float, Pin]]
+    ) -> tuple[dict[Pin, float], dict[Pin, Pin]]:
+        """When the clock's `edges` reach each pin, first or last by `pick`, and from which pin."""
+        arrivals, previous = dict(edges), {}
         delays = {sink: sources for sink, sources in self.delays.items() if sink not in arrivals}
         for pin in TopologicalSorter(delays).static_order():
             sources = delays.get(pin, {}).items()
             if times := [(arrivals[each] + ns, each) for each, ns in sources if each in arrivals]:
-                arrivals[pin], previous[pin] = max(times)
+                arrivals[pin], previous[pin] = pick(times)
         return arrivals, previous
 
     def loose_ends(self, arrivals: dict[Pin, float]) -> Iterator[Pin]:
