@@ -51,7 +51,7 @@ def longest_path(
     In an ECP5 netlist that it has `reloaded`, nextpnr takes each LUT of a carry chain for a slice's
     first, which is charged the whole slice's delay. The second ones get their own figure back.
     """
-    graph = _Graph(sdf, _SLOWEST)
+    graph = _Graph(sdf)
     for cell in graph.second_carries() if reloaded else ():
         graph.delays[cell, "FCO"][cell, "FCI"] = 0
     graph.allow(allowances)
@@ -69,7 +69,7 @@ def longest_path(
 
 def hold_slack(sdf: str) -> float:
     """By how many ns the soonest change at any input outlasts its hold time, with clock skew."""
-    fast, slow = _Graph(sdf, _FASTEST), _Graph(sdf, _SLOWEST)
+    fast, slow = _Graph(sdf, _FASTEST), _Graph(sdf)
     soonest, _ = fast.arrivals({pin: fast.wire_to(pin) for pin in fast.clocked}, min)
     return min(
         soonest[pin] - slow.wire_to(clock) - ns
@@ -97,7 +97,7 @@ def untimed_error(names: Iterable[str]) -> CheckError:
 class _Graph:
     """Pins, and the delays between them at one `corner`. The design has one clock."""
 
-    def __init__(self, sdf: str, corner: str) -> None:
+    def __init__(self, sdf: str, corner: str = _SLOWEST) -> None:
         sdf = sdf.replace("\\", "")
         self.delays: dict[Pin, dict[Pin, float]] = defaultdict(dict)  # by sink, then by source
         self.drivers: dict[Pin, Pin] = {}
