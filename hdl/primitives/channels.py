@@ -48,6 +48,8 @@ class Beat(Payload):
     coordinate: Coordinate
     row_address: Address  # that of slot 0
     address: Address
+    # Nothing is launched, and the beat points at what the host traces.
+    peeking: Annotated[Signal, lambda machine: int(machine.traceable and machine.saves_brams)]
     # In the first iteration of a warm run, and the coordinate that a shift moves into this one.
     resumed: Annotated[Signal, lambda machine: int(machine.warm)]
     source: Annotated[Signal, lambda machine: range(machine.search.variables * machine.warm)]

@@ -33,7 +33,7 @@ class PartBeat:
         self.slot, self.address = near(beat.slot, keep=True), near(beat.address, keep=True)
         self.coordinate = near(beat.coordinate, keep=True)
         self.cycle = self.coordinate.cycle
-        self.resumed = near(beat.resumed)
+        self.resumed, self.peeking = near(beat.resumed), near(beat.peeking)
         self.source = near(beat.source) if machine.warm else self.coordinate
         self.source_address = near(beat.source_address, keep=True) if machine.warm else self.address
 

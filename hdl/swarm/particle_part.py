@@ -122,7 +122,8 @@ class ParticlePart(TimedComponent[PartTiming]):
         line = Timeline(m, machine.beat, machine.depth)
         beat = PartBeat(m, self.beat, self._sent, machine, self._index)
         generators = Generators(line, beat, self.seed, machine.slots)
-        positions = Positions(line, beat, machine, self.marks, self.warmth.flip.any())
+        flip, x_for_p = self.warmth.flip.any(), self._x_for_p(beat)
+        positions = Positions(line, beat, machine, self.marks, flip, x_for_p)
         ports = self.distances, self.offered, self.offers
         peers = PeerReader(line, beat, machine, positions, *ports)
         readers = Readers(peers, partial(self._bound, line, beat))
@@ -147,7 +148,7 @@ class ParticlePart(TimedComponent[PartTiming]):
         point = self._send_point(line, beat, control, results)
         self._send_swarm_word(line, beat, generators.swarm)
         if machine.traceable:
-            self._show(line, sources)
+            self._show(line, sources, x_as_p=x_for_p is not None)
         counted = self._count_probes(line, beat, control)
         line.close()
 
@@ -280,7 +281,17 @@ class ParticlePart(TimedComponent[PartTiming]):
             sent.word.eq(word.value),
         ]
 
-    def _show(self, line: Timeline, sources: Mapping[str, Source]) -> None:
+    def _x_for_p(self, beat: PartBeat) -> Timed | None:
+        """When the trace borrows the read port of `p` for `x`, or None if it never does.
+
+        If the move does not read `x`, that saves a copy of the positions.
+        """
+        if not len(beat.peeking.value) or "x" in self.move.due or "p" not in self.move.due:
+            return None
+        asked = self.peek_field == TRACE_FIELDS.index("x")
+        return beat.peeking.map(lambda peeking: peeking & asked)
+
+    def _show(self, line: Timeline, sources: Mapping[str, Source], *, x_as_p: bool) -> None:
         """Between steps the move's inputs settle on the coordinate that the sequencer points at.
 
         Anything else is read along with the position, whose address is delayed anyway.
@@ -291,6 +302,8 @@ class ParticlePart(TimedComponent[PartTiming]):
         def shown(name: str) -> Value:
             if name == "p" and not self._machine.search.traits.keeps_bests:
                 name = "x"
+            elif name == "x" and x_as_p:
+                name = "p"
             if name in move.inputs:
                 return move.inputs[name]
             return self._supplied(line, sources, name, cycle) if name in sources else Const(0, 32)

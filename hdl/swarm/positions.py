@@ -1,6 +1,6 @@
 """Positions and personal bests, which share one RAM so that neither is ever copied."""
 
-from amaranth import Cat, Value
+from amaranth import Cat, Mux, Value
 
 from spso.hdl.primitives.channels import Channel, Mark, NewMark
 from spso.hdl.primitives.ram import Ram
@@ -15,10 +15,18 @@ class Positions:
 
     So an iteration that is begun after a run's last leaves every `p` for a warm start. The first
     iteration writes place 0, and in a warm one only after it has read that coordinate.
+
+    Where `x_for_p` is given and high, `p` gives the position instead.
     """
 
     def __init__(
-        self, line: Timeline, beat: PartBeat, machine: Machine, marks: Channel[NewMark], flip: Value
+        self,
+        line: Timeline,
+        beat: PartBeat,
+        machine: Machine,
+        marks: Channel[NewMark],
+        flip: Value,
+        x_for_p: Timed | None,
     ) -> None:
         self._line, self._beat, self._saves_brams = line, beat, machine.saves_brams
         words = machine.search.variables * machine.slots
@@ -32,12 +40,16 @@ class Positions:
         self.improved = mark.map(lambda mark: mark.improved)  # the last point became `p`
         self._best = mark.map(lambda mark: mark.best)
         self._current = mark.map(lambda mark: mark.best ^ ~mark.improved)
+        self._p_place = self._best
+        if x_for_p:
+            place = Mux(line.at(x_for_p, mark.cycle), self._current.value, self._best.value)
+            self._p_place = Timed(place, mark.cycle)
 
     def x(self, due: int) -> Value:
         return self._read(self._current, self._beat.source_address, due)
 
     def p(self, due: int) -> Value:
-        return self._read(self._best, self._beat.source_address, due)
+        return self._read(self._p_place, self._beat.source_address, due)
 
     def p_of(self, mark: Timed, address: Timed, due: int) -> Value:
         """A coordinate of another particle's best."""

@@ -151,6 +151,7 @@ class Sequencer(TimedComponent[int]):
             draft.padding.eq(local >= machine.slots_per_round),
             draft.first_row.eq(row == 0),
             draft.last_row.eq(last_row),
+            draft.peeking.eq(peeking),
             draft.round.eq(round_),
             draft.local.eq(particle),
             draft.slot.eq(times(round_, machine.slots_per_round) + particle),

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import spso
 from spso.spec.machine import Depth
+from tests.support import jobs
 from tests.support.designs import builtin_design
 
 
@@ -48,6 +51,13 @@ def test_auto_parts_have_as_many_swarms_take_turns():
 def test_a_thousand_particles_fit_by_sharing_the_ports_of_their_ram():
     info = builtin_design("rastrigin", 10, particles=1024).info()
     assert info.fits and info.fold == 2
+
+
+def test_a_trace_takes_no_copy_of_the_positions_where_block_ram_runs_out():
+    design = spso.Design(spso.Problem(**jobs.pendulum()), swarms=4, parts=4)
+    assert design.info().fits and design.machine.fold == 1 and design.machine.traceable
+    untraced = replace(design.choice, machine=replace(design.machine, traceable=False))
+    assert design.choice.size.brams - untraced.size.brams <= design.machine.parts  # for `f`
 
 
 def fit(rows=400, **options):

@@ -107,7 +107,7 @@ def test_several_swarms_share_a_batch(method):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("fold", [2, 3, 4, 8])
+@pytest.mark.parametrize("fold", [1, 2, 3, 4, 8])
 def test_saving_block_rams_leaves_the_bits_alone(fold):
     design = builtin_design("rosenbrock", 3, particles=40, swarms=2, iterations=4)
     report = check_every_cycle(design, "verilator", fold=fold, saves_brams=True)
