@@ -19,6 +19,7 @@ from spso.spec.machine import Machine
 from spso.spec.settings import Settings
 
 CLEARING = 3  # from `start` until the units are out of reset
+_TRANSIT = 2  # for `admit` to reach evaluators that may be far from the sequencer
 
 
 class Plan:
@@ -40,6 +41,7 @@ class Plan:
             machine.depth,
             machine.dsps_saved,
             machine.saves_brams,
+            transit=_TRANSIT * (machine.built_parts > 1),
         )
         batches = self.batching.in_iteration(machine)
         self.evaluator = new_evaluator(machine, defaults, self.feed, batches)

@@ -19,7 +19,8 @@ class Feed:
     """How points reach an evaluator.
 
     A batch is `lanes` points. Its coordinates come lanes innermost, one every `pace` clocks with no
-    gap, the first `lead` clocks after the batch was admitted.
+    gap, the first `lead` clocks after the batch was admitted. Only `ready` may use `admit` during
+    the first `transit` of those, in which it crosses the chip.
     """
 
     variables: int
@@ -29,6 +30,7 @@ class Feed:
     depth: Depth
     dsps_saved: int = 0  # These two are the machine's.
     saves_brams: bool = False
+    transit: int = 0
 
 
 class Timing(NamedTuple):

@@ -1,7 +1,6 @@
 # amaranth: UnusedElaboratable=no
 """The simultaneous-perturbation unit of the paper's figure 9: evaluates points and their probes."""
 
-from dataclasses import replace
 from typing import Any
 
 from amaranth import Module, Mux, Signal
@@ -12,7 +11,6 @@ from spso.hdl.evaluators.catalog import new_evaluator
 from spso.hdl.evaluators.external import ExternalEvaluator
 from spso.hdl.evaluators.interface import Feed, PointPort, ScorePort
 from spso.hdl.primitives.channels import Channel, Point, Score, channel
-from spso.hdl.primitives.delay import delayed
 from spso.hdl.primitives.logic import cleared, following, forward_writes, registered, times
 from spso.hdl.primitives.ports import OutsidePort, WritePort, outside_objective, write_port
 from spso.hdl.primitives.ram import spare_stage
@@ -20,13 +18,12 @@ from spso.hdl.swarm.sequencer import Batching
 from spso.spec.machine import Machine
 from spso.spec.settings import Settings
 
-_DISTANCE = 2  # clocks for `admit` to reach the evaluators that the sequencer does not watch
-
 
 class PerturbationUnit(wiring.Component):
     """One evaluator for each part. A particle's point and its probe take neighbouring lanes.
 
-    Scores leave on the clock on which the evaluator gives them, labelled by counting.
+    All have the same schedule, so the first one's `ready` speaks for all. Scores leave on the
+    clock on which the evaluator gives them, labelled by counting.
     """
 
     clear: Signal
@@ -43,12 +40,8 @@ class PerturbationUnit(wiring.Component):
     ) -> None:
         self._machine, self._batching = machine, batching
         parts, graph = machine.built_parts, machine.search.graph
-        distant = replace(feed, lead=feed.lead - _DISTANCE)
         batches = batching.in_iteration(machine)
-        self.evaluators = [
-            new_evaluator(machine, defaults, distant if index else feed, batches)
-            for index in range(parts)
-        ]
+        self.evaluators = [new_evaluator(machine, defaults, feed, batches) for _ in range(parts)]
         members = {
             "clear": In(1),
             "active": In(1),
@@ -67,9 +60,7 @@ class PerturbationUnit(wiring.Component):
         for index, evaluator in enumerate(self.evaluators):
             part = Module()
             m.submodules[f"part{index}"] = cleared(m, part, self.clear)
-            part.d.comb += evaluator.admit.eq(
-                delayed(part, self.admit, _DISTANCE * (index > 0), reset=True)
-            )
+            part.d.comb += evaluator.admit.eq(self.admit)
             self._interleave(part, self.points[index], evaluator.point)
             self._label(part, evaluator.score, self.scores[index])
             if isinstance(evaluator, ExternalEvaluator):

@@ -56,6 +56,7 @@ def check_evaluator(
     depth=Depth.MEDIUM,
     pace=1,
     lead=3,
+    transit=0,
     lanes=None,
     extra_lanes=0,
     in_flight=None,
@@ -69,7 +70,7 @@ def check_evaluator(
     """
     points = np.asarray(points, np.float32)
     lanes = lanes or cls.lanes(graph, depth, pace).start + extra_lanes
-    feed = Feed(points.shape[1], lanes, pace, lead, depth)
+    feed = Feed(points.shape[1], lanes, pace, lead, depth, transit=transit)
     settings = [Settings(0, 1, None, points[0], points[0], points[:0], data) for data in datasets]
     evaluator = cls(graph, feed, settings[0].data_words(graph))
     count = max(3, -(-len(points) // lanes))

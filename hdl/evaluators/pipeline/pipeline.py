@@ -17,7 +17,14 @@ from spso.hdl.evaluators.data import DataSpace
 from spso.hdl.evaluators.interface import Feed, Timing
 from spso.hdl.evaluators.pipeline.sources import Inlet, Wiring
 from spso.hdl.evaluators.pipeline.streams import Streams
-from spso.hdl.evaluators.pipeline.timeline import BatchTimeline, Position, Sweep, timeline_size
+from spso.hdl.evaluators.pipeline.timeline import (
+    Admission,
+    BatchTimeline,
+    Position,
+    Sweep,
+    timeline_size,
+)
+from spso.hdl.primitives.delay import delayed
 from spso.hdl.primitives.size import Size
 from spso.spec.graph import Graph
 from spso.spec.machine import Depth
@@ -42,7 +49,10 @@ class Pipeline:
     def __init__(self, graph: Graph, feed: Feed) -> None:
         if feed.lanes < (fewest := fewest_lanes(graph, feed.depth, feed.pace, sharing=False)):
             raise ValueError(f"the pipeline needs {fewest} lanes or more, not {feed.lanes}")
-        self._streams = streams = Streams(graph, feed)
+        # The timetable's cycle 0 is the one on which `admit` has arrived.
+        arrived = replace(feed, lead=feed.lead - feed.transit, transit=0)
+        self._transit = feed.transit
+        self._streams = streams = Streams(graph, arrived)
         self._plan, self.shape = plan(streams.flow), streams.shape
         self.timetable = times = self._plan.timetable
         self.inlets = [source for source in streams.sources if isinstance(source, Inlet)]
@@ -51,7 +61,7 @@ class Pipeline:
         self._sweeps.append(self._results)
 
     def timing(self, rows: Mapping[str, int]) -> Timing:
-        return self.shape.timing(self._results.cycle, rows)
+        return self.shape.timing(self._transit + self._results.cycle, rows)
 
     @cached_property
     def size(self) -> Size:
@@ -67,15 +77,18 @@ class Pipeline:
         read: Callable[[Inlet, Position], Value] | None = None,
     ) -> Outputs:
         """Builds it in `m`, with the point `x`, or with a way to `read` its inlets."""
-        circuit = Circuit(m, self._plan, admit)
-        timeline = BatchTimeline(m, self.shape, self._sweeps, admit, circuit.phases, data.lengths)
+        arrived = delayed(m, admit, self._transit, reset=True)
+        circuit = Circuit(m, self._plan, arrived)
+        admission = Admission(m, self.shape, data.lengths)
+        ready = admission.ready(admit)
+        timeline = BatchTimeline(m, self.shape, self._sweeps, arrived, circuit.phases, admission)
         wiring = Wiring(m, x, read, data, circuit, timeline.positions)
         for reader in circuit.readers:
             data.serve(reader)
         for source in self._streams.sources:
             m.d.comb += circuit.source(source.step).eq(source.build(self.timetable, wiring))
         words = zip(self.shape.graph.outputs, circuit.operands(self._streams.result), strict=True)
-        return Outputs(timeline.ready, timeline.positions[self._results], dict(words))
+        return Outputs(ready, timeline.positions[self._results], dict(words))
 
 
 @lru_cache(maxsize=256)

@@ -56,7 +56,7 @@ class ReplicatedEvaluator(Evaluator):
         self._MustUse__silence = True  # Planning builds evaluators only to ask about them.
         super().__init__(feed, graph.layout.size)
         self._graph, self._data_words, self.replication = graph, data_words, replication
-        graphs, inner = sections(graph), replace(feed, variables=1, lead=0)
+        graphs, inner = sections(graph), replace(feed, variables=1, lead=0, transit=0)
         assert graphs and feed.pace % replication.pace == 0
         self._prologue = planned(graphs.prologue, feed)
         self._loops = planned(graphs.loops, replace(inner, pace=replication.pace))

@@ -121,7 +121,7 @@ class Admission:
 
 
 class BatchTimeline:
-    """The `positions` of sweeps, and `ready`, in `m`. `lengths` are the run-time registers."""
+    """The `positions` of sweeps, in `m`."""
 
     def __init__(
         self,
@@ -130,11 +130,10 @@ class BatchTimeline:
         sweeps: Iterable[Sweep],
         admit: Value,
         phases: Phases,
-        lengths: Mapping[str, Value],
+        admission: Admission,
     ) -> None:
         self._m, self._shape, self._phases = m, shape, phases
-        admission = Admission(m, shape, lengths)
-        self._last_row, self.ready = admission.last_row, admission.ready(admit)
+        self._last_row = admission.last_row
         self.positions: dict[Sweep, Position] = {}
         sweeps = shape.with_timers(sweeps)
         opening = admit

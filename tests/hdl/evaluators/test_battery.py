@@ -20,9 +20,9 @@ from tests.support.programs import random_program
 EVALUATORS = {"pipeline": PipelineEvaluator, "compact": CompactEvaluator}
 FEEDS = [
     {"depth": Depth.SHALLOW, "pace": 1, "lead": 1},
-    {"depth": Depth.SHALLOW, "pace": 3, "lead": 4, "extra_lanes": 1},
+    {"depth": Depth.SHALLOW, "pace": 3, "lead": 4, "transit": 2, "extra_lanes": 1},
     {"depth": Depth.MEDIUM, "pace": 1, "lead": 30},
-    {"depth": Depth.DEEP, "pace": 1, "lead": 7},
+    {"depth": Depth.DEEP, "pace": 1, "lead": 7, "transit": 2},
     {"depth": Depth.MEDIUM, "pace": 2, "lead": 2},
 ]
 LARGE = {"recurrence", "matrix", "strides"}

@@ -48,7 +48,8 @@ def test_random_loops(seed):
         random_datasets(seed),
         depth=depth,
         pace=inner * rng.choice([1, 1, 3]),
-        lead=rng.choice([1, 9]),
+        lead=(lead := rng.choice([1, 9])),
+        transit=2 * (lead > 1),
         lanes=lanes,
         in_flight=replication.batches,
     )
