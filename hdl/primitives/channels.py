@@ -39,6 +39,7 @@ class Beat(Payload):
     seeding: Flag  # the generators are being seeded, and nothing moves
     first: Flag  # the first iteration
     parity: Flag  # of the iteration
+    peeking: Flag  # nothing is launched, and the beat points at what the host traces
     padding: Flag  # beyond the particles of this round
     first_row: Flag
     last_row: Flag
@@ -48,8 +49,6 @@ class Beat(Payload):
     coordinate: Coordinate
     row_address: Address  # that of slot 0
     address: Address
-    # Nothing is launched, and the beat points at what the host traces.
-    peeking: Annotated[Signal, lambda machine: int(machine.traceable and machine.saves_brams)]
     # In the first iteration of a warm run, and the coordinate that a shift moves into this one.
     resumed: Annotated[Signal, lambda machine: int(machine.warm)]
     source: Annotated[Signal, lambda machine: range(machine.search.variables * machine.warm)]

@@ -286,7 +286,7 @@ class ParticlePart(TimedComponent[PartTiming]):
 
         If the move does not read `x`, that saves a copy of the positions.
         """
-        if not len(beat.peeking.value) or "x" in self.move.due or "p" not in self.move.due:
+        if not self._machine.traceable or "x" in self.move.due or "p" not in self.move.due:
             return None
         asked = self.peek_field == TRACE_FIELDS.index("x")
         return beat.peeking.map(lambda peeking: peeking & asked)

@@ -377,16 +377,17 @@ def test_parts_that_share_their_ram_ports_give_the_trace():
         assert first_difference(core.run(trace=True).trace, design.run(trace=True).trace) is None
 
 
-@pytest.mark.parametrize("fold", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 3, 5))])
-def test_a_machine_short_of_block_ram_traces_between_its_moves(fold):
+@pytest.mark.slow
+@pytest.mark.parametrize("fold", [1, 2, 3, 5])
+def test_the_trace_borrows_a_read_port_only_between_moves(fold):
     design = spso.load("sphere", dim=3, particles=4, swarms=2, parts=2, iterations=6)
     machine = replace(design.machine, fold=fold, saves_brams=True)
     vars(design)["choice"] = replace(design.choice, machine=machine)
     golden = design.run(trace=True)
     assert not np.array_equal(golden.trace.x, golden.trace.p)
     with design.connect("sim") as core:
+        assert_same(core.run(), golden)  # At power-up, the trace points at `x`.
         assert first_difference(core.run(trace=True).trace, golden.trace) is None
-        assert_same(core.run(), golden)
 
 
 def test_the_golden_model_is_a_back_end_with_no_hardware(fit, outside, monkeypatch):

@@ -53,7 +53,7 @@ def test_a_thousand_particles_fit_by_sharing_the_ports_of_their_ram():
     assert info.fits and info.fold == 2
 
 
-def test_a_trace_takes_no_copy_of_the_positions_where_block_ram_runs_out():
+def test_a_trace_takes_no_copy_of_the_positions():
     design = spso.Design(spso.Problem(**jobs.pendulum()), swarms=4, parts=4)
     assert design.info().fits and design.machine.fold == 1 and design.machine.traceable
     untraced = replace(design.choice, machine=replace(design.machine, traceable=False))
