@@ -20,7 +20,8 @@ class Sections(NamedTuple):
 def sections(graph: Graph) -> Sections | None:
     """None if no loop is longer than the point, or if a vector would have to cross a cut."""
     nodes, order = graph.nodes, streaming_order(graph)
-    variables = max(graph.capacity(n.extent or 1) for n in nodes if isinstance(n, Input))
+    inputs = (graph.capacity(node.extent or 1) for node in nodes if isinstance(node, Input))
+    variables = max(inputs, default=1)  # A constant objective has none.
 
     def is_long(index: int) -> bool:
         extent = nodes[index].extent or 1
