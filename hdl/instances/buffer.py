@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -90,9 +90,7 @@ class DataBuffer(wiring.Component):
             address = graph.layout.lengths[name]
             with m.If(written.en & (written.addr == address)):
                 m.d.sync += length.eq(written.data)
-            # An evaluator ignores the other bits of a length.
-            is_due = delayed(m, walker.address == address, latency)
-            word = Cat(Mux(is_due, length, word[: len(length)]), word[len(length) :])
+            word = Mux(delayed(m, walker.address == address, latency), length, word)
         m.d.comb += self.copy.data.eq(word)
 
         linger = latency + _SETTLING
