@@ -37,12 +37,11 @@ TARGETS = {
     "pid": Target({"swarms": 12, "parts": "auto"}, least_rate=1.8e6),
     "battery": Target({"swarms": 8, "parts": "auto"}, least_rate=0.5e6),
     "pendulum": Target({"swarms": 4, "parts": "auto"}, least_rate=12e6),
-    "cart_pole": Target({"swarms": 3, "parts": "auto"}, least_rate=1.2e6),
+    "cart_pole": Target({}, least_rate=1.2e6, most_microseconds=150),
     "scan_match": Target({"parts": "auto"}, least_rate=2e6, most_microseconds=30),
     "pid-one": Target({"parts": "auto", "luts": 15_000}, most_microseconds=170),
     "battery-one": Target({"parts": "auto", "luts": 35_000}, most_microseconds=150),
     "pendulum-one": Target({"parts": 2}, most_microseconds=15),
-    "cart_pole-one": Target({}, most_microseconds=150),
 }
 JOBS = [name for name in TARGETS if not name.endswith("-one")]
 
