@@ -18,7 +18,7 @@ from spso.boards.placer.fabric import (
     coordinates,
 )
 from spso.boards.placer.seating import Seating, accepts
-from spso.boards.placer.wiring import Wiring, wire_delay
+from spso.boards.placer.wiring import Wiring
 
 _TEMPERATURES = np.geomspace(2, 0.1, 70)  # in tiles of wire
 _SWEEPS = 6  # over all blocks at each; the timing is looked at in between
@@ -53,13 +53,14 @@ def anneal(
     wires, others = np.tile(outer, 2)[order], np.roll(ends, len(outer))[order]
     signs = np.repeat([1, -1], len(outer))[order]
     starts = np.searchsorted(ends[order], np.arange(len(blocks.block) + 1)).astype(np.int32)
-    delays = wire_delay(np.arange(2 * COLUMNS, dtype=np.float32))
+    delays = wiring.span_delay(np.arange(2 * COLUMNS, dtype=np.float32))
     for temperature in _TEMPERATURES:
         wiring.seat_pins(seating.slot, fabric)
         places = coordinates(seating.slot)
         paths = wiring.retime(places)
         slack = np.quantile(paths, _LATE) - paths
-        allowed = (wire_delay(wiring.lengths(places)) + _SLACK_SHARE * slack).astype(np.float32)
+        spans = wiring.span_delay(wiring.lengths(places))
+        allowed = (spans + _SLACK_SHARE * slack).astype(np.float32)
         skews = (signs * wiring.skew[wires, 0]).astype(np.int32)
         weights = wiring.share[wires], _HASTE * wiring.urgency[wires]
         pulls = _Pulls(starts, others, skews, *weights, allowed[wires], delays)

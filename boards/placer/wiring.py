@@ -1,19 +1,20 @@
 """The wires between cells, and how much each one's length matters to the clock.
 
-Delays are in nanoseconds at speed grade 6. They only steer the placer: nextpnr times the result.
+Delays are in nanoseconds, and are listed for speed grade 6. They only steer the placer and the
+router: the result is timed from nextpnr's figures.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from graphlib import TopologicalSorter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
 from spso.boards.placer.blocks import Blocks
 from spso.boards.placer.fabric import Fabric, Integers, Reals
-from spso.boards.placer.packed import Packed, Pin
+from spso.boards.placer.packed import Cell, Packed, Pin
 
 _CLOCK_TO_OUTPUT = {"TRELLIS_FF": 0.53, "DP16KD": 5.83}
 _SETUP = {"LSR": 0.42, "WRE": 0.39}
@@ -35,9 +36,25 @@ MEMORY = 0.9  # without it, paths would take turns at being the longest
 type PinColumns = Mapping[tuple[str, str], Mapping[str, int]]
 
 
-def wire_delay(tiles: Any) -> Any:
-    """What that many rows plus columns add, fitted to nextpnr's routes of urgent wires."""
-    return 0.2 * np.sqrt(tiles) + 0.033 * tiles
+class _Pace(NamedTuple):
+    """A speed grade's delays, as shares of grade 6's."""
+
+    logic: float
+    multipliers: float
+    rams: float
+    wires: float
+
+    def of(self, cell: Cell) -> float:
+        return {"MULT18X18D": self.multipliers, "DP16KD": self.rams}.get(cell["type"], self.logic)
+
+
+# From nextpnr's database, but that a 5G chip's RAMs are timed as grade 8's.
+_PACES = {
+    "6": _Pace(1, 1, 1, 1),
+    "7": _Pace(0.88, 0.89, 0.87, 0.89),
+    "8": _Pace(0.76, 0.78, 0.73, 0.79),
+    "5G": _Pace(0.6, 0.65, 0.73, 0.72),
+}
 
 
 class Wiring:
@@ -51,7 +68,7 @@ class Wiring:
         self, packed: Packed, names: Sequence[str], blocks: Blocks, columns: PinColumns
     ) -> None:
         number = {name: index for index, name in enumerate(names)}
-        wires = list(packed.connections())
+        wires, self._pace = list(packed.connections()), _PACES[packed.grade]
         self.source, self.sink = np.array(
             [(number[source.cell], number[sink.cell]) for source, sink in wires], np.int32
         ).T.copy()
@@ -63,7 +80,7 @@ class Wiring:
         self._routed = np.array([sink.port not in _DIRECT for _, sink in wires])
         loads = np.minimum([fanouts[source] - 1 for source, _ in wires], _MOST_LOADS)
         self._least = np.array([_least_delay(packed, *wire) for wire in wires])
-        self._least += _PER_LOAD * loads * self._routed
+        self._least = self._pace.wires * (self._least + _PER_LOAD * loads * self._routed)
 
         # A RAM's or a multiplier's pins lie in several columns, and in others at each kind of site.
         self.skew = np.zeros((len(wires), 2), np.float32)  # from the sink's cell to the source's
@@ -78,8 +95,9 @@ class Wiring:
 
         # Each cell has two nodes, its output and its carry; all paths end at one more.
         self._launch = np.full(2 * len(names) + 1, -np.inf, np.float32)
-        types = (packed.cells[name]["type"] for name in names)
-        self._launch[:-1:2] = [_CLOCK_TO_OUTPUT.get(each, -np.inf) for each in types]
+        cells = [packed.cells[name] for name in names]
+        paces = np.array([self._pace.of(cell) for cell in cells])
+        self._launch[:-1:2] = paces * [_CLOCK_TO_OUTPUT.get(c["type"], -np.inf) for c in cells]
         arcs = [
             (2 * number[source.cell] + (source.port == "FCO"), head, wire, delay)
             for wire, (source, sink) in enumerate(wires)
@@ -91,7 +109,7 @@ class Wiring:
         rank = {node: index for index, node in enumerate(TopologicalSorter(tails).static_order())}
         arcs.sort(key=lambda arc: rank[arc[0]])
         self._arcs = np.array([arc[:3] for arc in arcs], np.int32)
-        self._logic = np.array([arc[3] for arc in arcs], np.float32)
+        self._logic = np.array([paces[self.sink[wire]] * ns for *_, wire, ns in arcs], np.float32)
 
     def lengths(self, places: Reals) -> Reals:
         return np.abs(places[self.source] - places[self.sink] + self.skew).sum(axis=1)
@@ -107,9 +125,14 @@ class Wiring:
         ends = np.concatenate([self.source, self.sink])
         return np.bincount(ends, np.tile(self.urgency, 2), cells).astype(np.float32)
 
+    def span_delay(self, tiles: Any) -> Any:
+        """What that many rows plus columns add, fitted to nextpnr's routes of urgent wires."""
+        return self._pace.wires * (0.2 * np.sqrt(tiles) + 0.033 * tiles)
+
     def delays(self, places: Reals) -> Reals:
         """What the wires of a placement are likely to take."""
-        return (self._least + wire_delay(self.lengths(places)) * self._routed).astype(np.float32)
+        spans = self.span_delay(self.lengths(places))
+        return (self._least + spans * self._routed).astype(np.float32)
 
     def paths(self, delays: Reals) -> Reals:
         """The delay of the longest path through each wire."""

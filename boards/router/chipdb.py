@@ -72,8 +72,8 @@ class ChipDb:
         self._types = self._array(chip["types"], _TYPE)
         self.type_of = self._array(chip["tiles"], np.dtype("<i4"))
         self._places = self._array(chip["places"], _NAMES)
-        grades = [self._array(each["pips"], _DELAY) for each in self._array(chip["grades"], _GRADE)]
-        self.slowest_delays, self.delays = grades[0], grades[_GRADES.index(grade)]
+        timing = self._array(chip["grades"], _GRADE)[_GRADES.index(grade)]
+        self.delays = self._array(timing["pips"], _DELAY)
         self.pips = [self._array(each["pips"], _PIP) for each in self._types]
         self.first_wire, self.first_pip = (
             np.r_[0, self._types[part]["count"][self.type_of].cumsum()].astype(np.int32)

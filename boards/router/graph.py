@@ -19,7 +19,7 @@ PS_PER_TILE, WIRES_PER_TILE = 47.0, 1 / 6  # of the longest wires, where the tab
 _CLOCK_WIRES = "G_", "L_", "R_"  # begin the names of those that nextpnr keeps for clocks
 
 _EDGE = np.dtype(
-    [("wire", np.int32), ("ps", np.int16), ("per_load", np.uint8), ("needs", np.uint8)]
+    [("wire", np.int32), ("ps", np.int16), ("per_load", np.int16), ("needs", np.uint8)]
 )
 
 
@@ -77,8 +77,8 @@ def graph_of(chip: ChipDb) -> Graph:
 
 
 def _edges(chip: ChipDb, pips: NDArray[Any]) -> NDArray[Any]:
-    edges, figures = np.zeros(len(pips), _EDGE), chip.slowest_delays[pips["timing"]]
-    edges["ps"], edges["per_load"] = figures["base"], figures["per_load"].clip(0, 255)
+    edges, figures = np.zeros(len(pips), _EDGE), chip.delays[pips["timing"]]
+    edges["ps"], edges["per_load"] = figures["base"], figures["per_load"]
     pin = exchanged_input(pips)
     is_in_pair = pin >> 1 == pips["exchange"] >> 3 & 1
     edges["needs"] = np.where(is_in_pair, Exchange.IN_PAIRS, Exchange.ANY) * (pin >= 0)

@@ -9,12 +9,15 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
+from amaranth_boards.ulx3s import ULX3S_25F_Platform
 
 from spso.boards import layout, router, timing
 from spso.boards.bitstream.chip import Chip
 from spso.boards.catalog import board
+from spso.boards.families import ECP5
 from spso.boards.flow import DELAYS, Flow
 from spso.boards.router.config import Config
+from spso.boards.router.negotiation import negotiate
 from spso.boards.tools import run_tool
 from tests.support.small_top import MixedTop
 
@@ -24,9 +27,12 @@ pytestmark = [
 ]
 
 
-@pytest.fixture(
-    scope="module", params=["ulx3s-25f", pytest.param("ecpix5-45f", marks=pytest.mark.slow)]
-)
+def of_grade(speed):
+    platform = type(f"Grade{speed}", (ULX3S_25F_Platform,), {"speed": speed})
+    return pytest.param(platform, marks=pytest.mark.slow)
+
+
+@pytest.fixture(scope="module", params=["ulx3s-25f", "ecpix5-45f", *map(of_grade, "78")])
 def routed(request, tmp_path_factory):
     flow, found = Flow(MixedTop(multipliers=5), board(request.param)), SimpleNamespace()
     found.ours, found.theirs = map(tmp_path_factory.mktemp, ("ours", "theirs"))
@@ -36,12 +42,20 @@ def routed(request, tmp_path_factory):
         found.routes = router.route(placement, chip, *others)
         return found.routes
 
+    def negotiating(graph, nets, paths, taken):
+        trees = negotiate(graph, nets, paths, taken)
+        found.negotiated_wires, found.negotiated_path = trees.ns, paths(trees.ns).max()
+        return trees
+
     def reading(text, chip):
         found.unrouted = text
         return Config(text, chip)
 
     shutil.copy(flow.synthesised / "top.json", found.ours)
-    with patch.object(layout, "route", noting), patch.object(layout, "Config", reading):
+    with (
+        patch.multiple(layout, route=noting, Config=reading),
+        patch.object(router, "negotiate", negotiating),
+    ):
         flow.route(found.ours / "top.json", found.ours)
 
     handed = found.theirs / "top.json"
@@ -120,6 +134,12 @@ def test_without_allowances_our_longest_path_is_nextpnrs(routed):
     path = timing.longest_path((routed.ours / DELAYS).read_text(), [], ".*")
     mhz = re.findall(r"Max frequency .*: ([\d.]+) MHz", (routed.theirs / "log").read_text())[-1]
     assert path[-1].arrival_ns == pytest.approx(1000 / float(mhz), abs=0.005)
+
+
+def test_the_router_negotiates_with_the_delays_of_the_chips_own_speed_grade(routed):
+    path = timing.longest_path((routed.theirs / DELAYS).read_text(), ECP5.allowances, ".*")
+    assert routed.negotiated_path == pytest.approx(path[-1].arrival_ns, rel=0.03)
+    assert routed.negotiated_wires == pytest.approx(routed.routes.ps / 1000, abs=0.005)
 
 
 def test_no_hold_time_outlasts_the_quickest_register(routed):
