@@ -9,7 +9,7 @@ from spso.boards.placer.fabric import Integers, Reals
 from spso.boards.placer.packed import Pin
 from spso.boards.router.chipdb import ChipDb, exchanged_input
 from spso.boards.router.graph import Graph
-from spso.boards.router.negotiation import Trees, negotiate
+from spso.boards.router.negotiation import negotiate
 from spso.boards.router.nets import nets_of
 from spso.boards.router.search import NONE
 
@@ -42,17 +42,4 @@ def route(placement: Placement, chip: ChipDb, graph: Graph, taken: Integers) -> 
     pips = np.where(is_root, NONE, graph.pips[trees.branches["edge"]])
     ends = np.repeat(trees.starts[:-1], np.diff(nets.starts)) + trees.ends
     routed = [connections[index] for index in nets.connections.tolist()]
-    return Routes(pips[~is_root], routed, pips[ends], _delays(trees, pips, chip)[ends])
-
-
-def _delays(trees: Trees, pips: Integers, chip: ChipDb) -> Integers:
-    """From each branch's source, in ps, at the chip's own speed grade."""
-    parents = trees.branches["parent"].clip(0) + np.repeat(trees.starts[:-1], np.diff(trees.starts))
-    inner = np.flatnonzero(pips != NONE)
-    loads = np.bincount(parents[inner], minlength=len(pips))
-    figures = chip.delays[chip.records(pips[inner])["timing"]]
-    ps = np.zeros(len(pips), np.int32)
-    ps[inner] = figures["base"] + figures["per_load"] * loads[parents[inner]]
-    while (parents != parents[parents]).any():  # each pass doubles the way that is summed
-        ps, parents = ps + ps[parents], parents[parents]
-    return ps
+    return Routes(pips[~is_root], routed, pips[ends], trees.branches["ps"][ends].astype(np.int32))
